@@ -1,0 +1,31 @@
+# The development environment. `make test` builds it in .dev/ and adds the Python libraries with pip.
+name: qstat-dev
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - r-base=4.5
+  - rpy2>=3.6,<4
+  - pandoc
+  # The models that rbridge and the benchmarks run
+  - r-bart
+  - r-lars
+  - r-mboost
+  - r-mice
+  - r-missforest
+  - r-ranger
+  - r-statmod
+  # The R package and its checks
+  - r-data.table
+  - r-generics
+  - r-knitr
+  - r-lintr
+  - r-remotes
+  - r-reticulate
+  - r-rmarkdown
+  - r-roxygen2
+  - r-survival
+  - r-testthat
+  - r-tibble

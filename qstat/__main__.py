@@ -1,0 +1,5 @@
+import sys
+
+from qstat.cli import main
+
+sys.exit(main())

@@ -1,0 +1,79 @@
+"""The saved-model format: a zip of one JSON document and plain .npy arrays. Loading runs no stored code."""
+
+import json
+import os
+import zipfile
+import zlib
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qstat import __version__
+from qstat.atomic import atomic_path
+from qstat.errors import InputError
+
+FORMAT_VERSION = 1
+_DOCUMENT = "model.json"
+_ARRAY = "$array"
+# Each of these modules has `restore(state)`. A file names a kind, never a module.
+_RESTORERS = {"imputer": "qstat.imputation.estimators", "qglm": "qstat.glm"}
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, NotImplementedError)
+
+
+def save(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None:
+    """Write `state`, a nest of JSON values and numeric arrays. Equal states give equal bytes."""
+    with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+
+        def open_entry(name: str) -> Any:
+            entry = zipfile.ZipInfo(name)
+            entry.compress_type = zipfile.ZIP_DEFLATED
+            return archive.open(entry, "w", force_zip64=True)
+
+        def store(value: Any) -> Any:
+            if isinstance(value, np.generic):
+                return value.item()
+            if not isinstance(value, np.ndarray):
+                raise InputError(f"Cannot save {value!r}: the format holds text, numbers and arrays.")
+            name = f"arrays/{len(archive.filelist)}.npy"
+            with open_entry(name) as entry:
+                np.save(entry, value, allow_pickle=False)
+            return {_ARRAY: name}
+
+        header = {"format": "qstat", "version": FORMAT_VERSION, "written_by": __version__, "kind": kind}
+        document = json.dumps({**header, "state": state}, default=store)
+        with open_entry(_DOCUMENT) as entry:
+            entry.write(document.encode())
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open a model that `save` or `--save` wrote."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no model file at {path}.")
+    try:
+        kind, state = _read(path)
+        return import_module(_RESTORERS[kind]).restore(state)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{path} is damaged, or is not a qstat model ({error}).") from error
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+    with zipfile.ZipFile(path) as archive:
+        document = archive.read(_DOCUMENT)
+        header = json.loads(document)
+        if header["version"] > FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {header['version']}, and this qstat reads up to version "
+                f"{FORMAT_VERSION}. Upgrade qstat to open it."
+            )
+
+        def fetch(node: dict[str, Any]) -> Any:
+            if node.keys() != {_ARRAY}:
+                return node
+            with archive.open(node[_ARRAY]) as entry:
+                return np.load(entry, allow_pickle=False)
+
+        return header["kind"], json.loads(document, object_hook=fetch)["state"]

@@ -1,0 +1,38 @@
+"""The `qstatkit` command. Each command's module imports its numerical libraries only when it runs."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from qstat import __version__
+from qstat.errors import QstatError
+
+# Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
+_COMMANDS = ()
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"qstatkit: warning: {message}", file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="qstatkit", description="Impute clinical tables and fit QGLMs.")
+    parser.add_argument("--version", action="version", version=f"qstatkit {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name in _COMMANDS:
+        import_module(f"qstat.cli.{name}").add_parser(commands)
+    options = parser.parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            options.run(options)
+    except (QstatError, OSError) as error:
+        print(f"qstatkit: error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("qstatkit: interrupted.", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,53 @@
+"""The errors and warnings that users see. Their messages count rows from 1."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from importlib import import_module
+from numbers import Integral
+from types import ModuleType
+
+
+class QstatError(Exception):
+    """A failure whose message is written for the user: the command line prints it with no traceback."""
+
+
+class InputError(QstatError, ValueError):
+    """A table, file or option that cannot be used."""
+
+
+class MissingExtraError(QstatError, ImportError):
+    """An optional library is not installed."""
+
+
+class QstatWarning(UserWarning):
+    """The result is usable, but holds something that the user should know."""
+
+
+def install_command(extra: str) -> str:
+    return f'pip install ".[{extra}]"'
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs {module}, which did not load ({error}). "
+            f"In your clone of qstat, run: {install_command(extra)}"
+        ) from error
+
+
+def unknown(kind: str, value: object, known: Collection[object]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest name or the whole list."""
+    names = [str(name) for name in known]
+    near = get_close_matches(str(value), names, n=1)
+    shown = ", ".join(map(repr, names[:20])) + (", …" if len(names) > 20 else "")
+    hint = f"Did you mean {near[0]!r}?" if near else f"Choose from: {shown}."
+    return InputError(f"Unknown {kind} {value!r}. {hint}")
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

@@ -1,0 +1,95 @@
+"""How kernels are compiled and run: cached on disk, free of the GIL, on a thread pool.
+
+Numba's own `parallel=True` is not used, because it aborts in a forked R session.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from threadpoolctl import ThreadpoolController
+
+from qstat.errors import check_count
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def kernel(function: Function) -> Function:
+    """Compile with strict floating point."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """Compile with leave to reorder sums, so that reductions vectorise. One machine still gives one result."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return cast(Function, numba.njit(**options)(function))
+
+
+class _CompileNotice(event.Listener):
+    told = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("qstat."):
+            self.told = True
+            print("qstat: compiling kernels for this machine; later runs skip this.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        """Numba requires both halves of a listener."""
+
+
+event.register("numba:compile", _CompileNotice())
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use."""
+    if n_jobs is None or n_jobs == -1:
+        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return check_count("n_jobs", n_jobs)
+
+
+class Threads:
+    """A pool whose results keep the order of its inputs. With one thread it runs in place."""
+
+    def __init__(self, count: int = 1, pool: ThreadPoolExecutor | None = None) -> None:
+        self.count = count
+        self._pool = pool
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        work = list(items)
+        if self._pool is None or len(work) < 2:
+            return [function(item) for item in work]
+        return list(self._pool.map(function, work))
+
+    def over_ranges(self, function: Callable[[int, int], Result], size: int, least: int = 1) -> list[Result]:
+        """Call `function(start, stop)` on up to one slice a thread, each of at least `least` items."""
+        parts = max(1, min(self.count, size // least))
+        return self.map(lambda span: function(*span), pairwise(size * i // parts for i in range(parts + 1)))
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@contextmanager
+def threads(n_jobs: int | None) -> Iterator[Threads]:
+    """A pool for one job. BLAS is held to one thread, as its sums depend on how many it has."""
+    count = thread_count(n_jobs)
+    with _libraries().limit(limits=1, user_api="blas"):
+        if count == 1:
+            yield Threads()
+            return
+        pool = ThreadPoolExecutor(count)
+        try:
+            yield Threads(count, pool)
+        finally:
+            pool.shutdown(cancel_futures=True)

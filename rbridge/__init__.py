@@ -1,0 +1,1 @@
+"""R's comparison models as scikit-learn estimators."""
