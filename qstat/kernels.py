@@ -29,7 +29,7 @@ def kernel(function: Function) -> Function:
 
 
 def summing_kernel(function: Function) -> Function:
-    """Compile with leave to reorder sums, so that reductions vectorise. One machine still gives one result."""
+    """Compile with leave to reorder sums, so that they vectorise. One machine still gives one result."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     return cast(Function, numba.njit(**options)(function))
 

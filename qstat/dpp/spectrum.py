@@ -29,7 +29,7 @@ def spectrum(X: ArrayLike, k: int | None) -> tuple[Floats, Floats, int]:
 
 @kernel
 def choose_eigenvectors(values: Floats, k: int, uniforms: Floats) -> Ints:
-    """For each row of `uniforms`, k eigenvalue numbers, drawn in proportion to the product of their values."""
+    """For each row of `uniforms`, k eigenvalue numbers, drawn in proportion to their product."""
     rank = len(values)
     logs = np.log(values)
     # Elementary symmetric polynomials of the first n values, as logs: their range overflows a double.
