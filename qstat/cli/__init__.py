@@ -5,13 +5,14 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from qstat import __version__
 from qstat.errors import QstatError
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
-_COMMANDS = ()
+_COMMANDS = ("impute", "qglm", "compare", "reproduce", "doctor")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -23,7 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"qstatkit {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:
-        import_module(f"qstat.cli.{name}").add_parser(commands)
+        if find_spec(f"qstat.cli.{name}"):
+            import_module(f"qstat.cli.{name}").add_parser(commands)
     options = parser.parse_args(arguments)
     try:
         with warnings.catch_warnings():
