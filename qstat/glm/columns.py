@@ -1,0 +1,100 @@
+"""A user's columns as complete numbers or labels, or an error that names the column and row."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qstat.arrays import Floats
+from qstat.errors import InputError, unknown
+from qstat.tables.column import Labels, Opaque, blanks
+from qstat.tables.frames import as_frame
+from qstat.tables.roles import as_labels, infer_column, refuse_infinity
+
+
+def refuse_blanks(name: str, cells: Floats | Labels) -> None:
+    rows = np.flatnonzero(blanks(cells))
+    if len(rows):
+        others = f" ({len(rows):,} rows in all)" if len(rows) > 1 else ""
+        raise InputError(
+            f"Column {name!r} is blank (NaN) in row {rows[0] + 1}{others}. No row is dropped silently: "
+            "remove those rows, or fill them with qstat.impute."
+        )
+    if not isinstance(cells, Labels):
+        refuse_infinity(name, cells)
+
+
+class Columns:
+    """A table's columns by name. An array's are named x0, x1, …, unless `names` are given."""
+
+    def __init__(self, table: Any, names: list[str] | None = None) -> None:
+        self._frame = as_frame(table)
+        self.named, self.n_rows = self._frame.named, self._frame.n_rows
+        self.names = names or [str(name) if self.named else f"x{name}" for name in self._frame.names]
+        self.width = len(self._frame.names)
+        self._positions = {name: position for position, name in enumerate(self.names)}
+        self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
+        self._read: dict[str, Floats | Labels] = {}
+
+    def __getitem__(self, name: str) -> Floats | Labels:
+        if name not in self._read:
+            if name not in self._positions:
+                raise unknown("column", name, self.names)
+            if name in self._repeated:
+                raise InputError(f"More than one column is named {name!r}.")
+            ((_, cells),) = self._frame.read([self._positions[name]])
+            if isinstance(cells, Opaque):
+                raise InputError(f"Column {name!r} holds values that are neither numbers nor labels.")
+            refuse_blanks(name, cells)
+            self._read[name] = cells
+        return self._read[name]
+
+    def per_row(self, name: str, given: Any) -> Floats | Labels:
+        """An argument that is a column's name, one number, or one value a row."""
+        if isinstance(given, str):
+            return self[given]
+        values = given if isinstance(given, pd.Series) else np.asarray(given)
+        if values.ndim == 0:
+            values = np.full(self.n_rows, given)
+        if values.shape != (self.n_rows,):
+            raise InputError(
+                f"{name} needs one value for each of {self.n_rows} rows, not shape {values.shape}."
+            )
+        return Columns(pd.Series(values).to_frame(name))[name]
+
+
+def as_numbers(name: str, cells: Floats | Labels) -> Floats:
+    if not isinstance(cells, Labels):
+        return cells
+    readable = [label if isinstance(label, str | int | float) else None for label in cells.labels]
+    values = np.asarray(pd.to_numeric(np.array(readable, dtype=object), errors="coerce"), float)[cells.codes]
+    if not np.isfinite(values).all():
+        row = int(np.argmin(np.isfinite(values)))
+        raise InputError(
+            f"Column {name!r} must hold numbers, but row {row + 1} has {cells.labels[cells.codes[row]]!r}."
+        )
+    return values
+
+
+def as_categories(name: str, cells: Floats | Labels) -> Labels:
+    return cells if isinstance(cells, Labels) else as_labels(name, cells)
+
+
+def is_category(name: str, cells: Floats | Labels) -> bool:
+    """Text is a category unless it spells numbers. Ids, dates and free text are refused."""
+    if not isinstance(cells, Labels) or all(isinstance(label, bool) for label in cells.labels):
+        return False
+    if cells.declared:
+        return True
+    try:
+        column = infer_column(name, cells, categorical=False, number=False)
+    except InputError:
+        as_numbers(name, cells)  # The same cause, worded for a model.
+        raise
+    if not column.is_modelled:
+        raise InputError(
+            f"Column {name!r} cannot be a predictor: {column.reason}. Leave it out, turn it into numbers, "
+            "or make it a category with C() in a formula."
+        )
+    return column.role == "category"

@@ -1,0 +1,97 @@
+"""The learned link: a straight line plus the two quadratures of one Kerr mode.
+
+h(z) = level + slope·z + x_weight·⟨x⟩ + p_weight·⟨p⟩, for the coherent state with mean
+(exp(log_width)·(z − middle), 0) after a Kerr gate of strength kappa.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qstat.arrays import Floats
+from qstat.kernels import kernel
+
+N_SHAPE = 7
+LEVEL, SLOPE, X_WEIGHT, P_WEIGHT, KAPPA, LOG_WIDTH, MIDDLE = range(N_SHAPE)
+# The rows of `curve_table`: h, dh/dz, and the derivatives of each by the shape.
+VALUE_GRADIENT = slice(2, 2 + N_SHAPE)
+SLOPE_GRADIENT = slice(2 + N_SHAPE, 2 + 2 * N_SHAPE)
+
+
+@kernel
+def curve_table(z: Floats, shape: Floats, gradients: bool) -> Floats:
+    table = np.empty((2 + 2 * N_SHAPE if gradients else 2, len(z)))
+    kappa, width = shape[KAPPA], np.exp(shape[LOG_WIDTH])
+    mix = complex(shape[X_WEIGHT], -shape[P_WEIGHT])
+    rate = (np.exp(2j * kappa) - 1) / 4
+    rate_by_kappa = 0.5j * np.exp(2j * kappa)
+    for i in range(len(z)):
+        m = width * (z[i] - shape[MIDDLE])
+        square = m * m
+        phase, size = kappa + rate.imag * square, np.exp(rate.real * square)
+        envelope = complex(size * np.cos(phase), size * np.sin(phase))
+        field, first = m * envelope, envelope * (1 + 2 * rate * square)
+        bend = (mix * first).real
+        table[0, i] = shape[LEVEL] + shape[SLOPE] * z[i] + (mix * field).real
+        table[1, i] = shape[SLOPE] + width * bend
+        if gradients:
+            second = (mix * field * rate * (6 + 4 * rate * square)).real
+            turn = 1j + rate_by_kappa * square
+            by_value = (1.0, z[i], field.real, field.imag, (mix * field * turn).real, m * bend, -width * bend)
+            by_kappa = (mix * (first * turn + 2 * rate_by_kappa * square * envelope)).real
+            by_slope = (first.real, first.imag, by_kappa, bend + m * second, -width * second)
+            for j in range(N_SHAPE):
+                table[2 + j, i] = by_value[j]
+            table[2 + N_SHAPE + LEVEL, i], table[2 + N_SHAPE + SLOPE, i] = 0.0, 1.0
+            for j in range(N_SHAPE - X_WEIGHT):
+                table[2 + N_SHAPE + X_WEIGHT + j, i] = width * by_slope[j]
+    return table
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The map from a row's index z to the link scale. The training rows have z from `low` to `high`."""
+
+    low: float
+    high: float
+    mean_level: float
+    mean_slope: float
+    """With `mean_level`, the straight line that the reported coefficients describe."""
+    shape: Floats | None = None
+    """None for the plain GLM, which is that line."""
+    logarithmic_tails: bool = False
+    """Under a log link, these make the mean itself go on in a straight line above `high`."""
+
+    def line(self, z: Floats) -> Floats:
+        return self.mean_level + self.mean_slope * z
+
+    def displacements(self, z: Floats) -> tuple[Floats, float]:
+        """Each row's mean x before the Kerr gate, and kappa. The plain GLM's gate is off."""
+        inside = np.clip(z, self.low, self.high)
+        if self.shape is None:
+            return inside / self._plain_unit, 0.0
+        return np.exp(self.shape[LOG_WIDTH]) * (inside - self.shape[MIDDLE]), float(self.shape[KAPPA])
+
+    @property
+    def _plain_unit(self) -> float:
+        return max(abs(self.low), abs(self.high)) / 3 or 1.0
+
+    def values(self, z: Floats, readout: Floats | None = None) -> Floats:
+        """`readout`, each row's ⟨x⟩ and ⟨p⟩ from a backend, stands in for the closed form."""
+        inside = np.clip(z, self.low, self.high)
+        if self.shape is None:
+            return self.line(z if readout is None else self._plain_unit * readout[:, 0] + z - inside)
+        shape = self.shape
+        values, slopes = curve_table(inside, shape, False)
+        if readout is not None:
+            values = shape[LEVEL] + shape[SLOPE] * inside + readout @ shape[[X_WEIGHT, P_WEIGHT]]
+        rise = np.clip(slopes, 0, self.mean_slope) * (z - inside)
+        return values + (np.sign(rise) * np.log1p(np.abs(rise)) if self.logarithmic_tails else rise)
+
+    def gradients(self, z: Floats) -> tuple[Floats, Floats]:
+        """dh/dz, and dh by the shape (or by the level alone), along the tangent past either end."""
+        if self.shape is None:
+            return np.full(len(z), self.mean_slope), np.ones((1, len(z)))
+        inside = np.clip(z, self.low, self.high)
+        table = curve_table(inside, self.shape, True)
+        return table[1], table[VALUE_GRADIENT] + (z - inside) * table[SLOPE_GRADIENT]

@@ -1,0 +1,182 @@
+"""The arguments of `fit` and `predict`, checked and turned into arrays."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, column_or_1d
+
+from qstat.arrays import Floats, Ints
+from qstat.errors import InputError
+from qstat.glm.columns import Columns, as_categories, as_numbers, refuse_blanks
+from qstat.glm.design import Design
+from qstat.glm.expressions import evaluate
+from qstat.glm.families import Family
+from qstat.tables.column import Labels, listing, spell
+from qstat.tables.roles import infer_column
+
+
+def open_table(table: Any, least_rows: int) -> tuple[Columns, Floats | None]:
+    """The columns, and for an array of numbers, the array too: it is its own model matrix."""
+    if hasattr(table, "columns"):
+        columns, array = Columns(table), None
+    else:
+        array = check_array(table, dtype=float, ensure_all_finite=False, ensure_min_samples=0)
+        columns = Columns(array)
+        if not np.isfinite(array.sum()):
+            for name, values in zip(columns.names, array.T, strict=True):
+                refuse_blanks(name, values)
+    if columns.n_rows < least_rows:
+        raise InputError(
+            f"A fit needs at least {least_rows} rows, and the table has {columns.n_rows} sample(s)."
+        )
+    return columns, array
+
+
+@dataclass
+class Encoding:
+    """How a fitted model reads a table."""
+
+    design: Design
+    by_name: bool
+    """Whether new tables are matched by column name, or else by position."""
+    named_arguments: dict[str, str] = field(default_factory=dict)
+    """The columns that held the exposure and offset, where those were given by name."""
+    outcome_levels: list[str] = field(default_factory=list)
+
+    @classmethod
+    def learn(
+        cls, columns: Columns, formula: str | None, intercept: bool, arguments: dict[str, Any]
+    ) -> tuple["Encoding", bool]:
+        """Also says whether there is an intercept. Columns that `arguments` name are not predictors."""
+        named = {role: given for role, given in arguments.items() if isinstance(given, str)}
+        if formula is None:
+            names = [name for name in columns.names if name not in named.values()]
+            design = Design.of_columns(columns, names, intercept)
+        else:
+            from qstat.glm.formula import parse_formula
+
+            design, intercept = parse_formula(
+                formula if intercept else f"{formula} - 1", columns, named.values()
+            )
+        kept = {role: named[role] for role in ("exposure", "offset") if role in named}
+        return cls(design, columns.named or formula is not None, kept), intercept
+
+    def matrix(self, columns: Columns, array: Floats | None) -> Floats:
+        factors = self.design.factors
+        numbers_only = all(factor.kind == "number" for factor in factors) and self.design.outcome is None
+        if array is not None and numbers_only and array.shape[1] == len(factors):
+            return array
+        return self.design.matrix(columns)
+
+    def open(self, table: Any) -> tuple[Columns, Floats]:
+        """New rows, and their model matrix."""
+        columns, array = open_table(table, 0)
+        if self.design.outcome is None and not (self.by_name and columns.named):
+            names = [factor.name for factor in self.design.factors]
+            if columns.width != len(names):
+                raise InputError(
+                    f"X has {columns.width} features, but QGLM is expecting {len(names)} features as input."
+                )
+            columns = Columns(table if array is None else array, names)
+        return columns, self.matrix(columns, array)
+
+    def offset(self, columns: Columns, family: Family, exposure: Any, offset: Any) -> Floats:
+        """The sum of log exposure, the offset and the formula's offsets."""
+        total = np.zeros(columns.n_rows)
+        for factor in self.design.offsets:
+            total += factor.numbers(columns)
+        if (values := self._argument(columns, "offset", offset)) is not None:
+            total += values
+        if (values := self._argument(columns, "exposure", exposure)) is not None:
+            if family.link_name != "log":
+                raise InputError(
+                    f"Exposure needs the log link, not {family.link_name}. Give binomial trials as the "
+                    "weight, or give an offset on the link's scale."
+                )
+            if (values <= 0).any():
+                row = int(np.argmax(values <= 0))
+                raise InputError(f"Exposure must be above 0, but it is {values[row]:g} in row {row + 1}.")
+            total += np.log(values)
+        return total
+
+    def _argument(self, columns: Columns, role: str, given: Any) -> Floats | None:
+        if given is None and (given := self.named_arguments.get(role)) not in (None, *columns.names):
+            raise InputError(
+                f"The model takes its {role} from the column {given!r}, which these rows lack. "
+                f"Add it, or give {role}={int(role == 'exposure')}."
+            )
+        return None if given is None else as_numbers(role, columns.per_row(role, given))
+
+    def outcome(self, columns: Columns, y: Any, family: Family | None, learn: bool = False) -> Floats:
+        """With `learn`, a binomial outcome may have two labels, of which the second counts as 1."""
+        if y is None and self.design.outcome is not None:
+            name = self.design.outcome.name
+            cells = evaluate(self.design.outcome.tree, columns, name)
+        elif y is None:
+            raise InputError("QGLM requires y to be passed, but the target y is None. Give y or a formula.")
+        else:
+            name = y if isinstance(y, str) else str(getattr(y, "name", None) or "y")
+            flat = isinstance(y, str) or getattr(y, "ndim", 0) == 1
+            cells = columns.per_row(name, y if flat else column_or_1d(y, warn=True))
+        if learn and family is not None and family.proportions and isinstance(cells, Labels):
+            self.outcome_levels = _two_levels(name, cells)
+        values = self._events(name, cells) if self.outcome_levels else as_numbers(name, cells)
+        if family is not None:
+            family.check_outcome(values, name)
+        return values
+
+    def _events(self, name: str, cells: Floats | Labels) -> Floats:
+        labels = as_categories(name, cells)
+        known = {level: float(code) for code, level in enumerate(self.outcome_levels)}
+        values = np.array([known.get(spell(label), -1) for label in labels.labels])[labels.codes]
+        if (values < 0).any():
+            raise InputError(f"{name!r} is neither of {listing(known)} in row {values.argmin() + 1}.")
+        return values
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Encoding":
+        return cls(**{**state, "design": Design.from_state(state["design"])})
+
+
+def _two_levels(name: str, cells: Labels) -> list[str]:
+    if all(isinstance(label, bool) for label in cells.labels):
+        return []
+    levels = [spell(level) for level in infer_column(name, cells, categorical=True, number=False).levels]
+    if len(levels) != 2:
+        raise InputError(f"A binomial outcome needs two labels, but {name!r} has {listing(levels)}.")
+    return levels
+
+
+def read_weights(columns: Columns, given: Any) -> Floats:
+    if given is None:
+        return np.ones(columns.n_rows)
+    weights = as_numbers("sample_weight", columns.per_row("sample_weight", given))
+    if (weights < 0).any():
+        row = int(np.argmax(weights < 0))
+        raise InputError(f"A weight cannot be negative, but it is {weights[row]:g} in row {row + 1}.")
+    if not weights.any():
+        raise InputError("Every sample weight is zero.")
+    return weights
+
+
+def read_clusters(columns: Columns, given: Any, rows: Any) -> Ints | None:
+    """The cluster of each of `rows`, numbered from 0."""
+    if given is None:
+        return None
+    codes = as_categories("clusters", columns.per_row("clusters", given)).codes[rows]
+    distinct, clusters = np.unique(codes, return_inverse=True)
+    if len(distinct) < 2:
+        raise InputError("Cluster-robust standard errors need at least two clusters.")
+    return clusters
+
+
+def describe_features(model: Any, encoding: Encoding) -> None:
+    """Set the attributes by which scikit-learn knows a model's inputs."""
+    model.n_features_in_ = len(encoding.design.factors)
+    vars(model).pop("feature_names_in_", None)
+    if encoding.by_name:
+        model.feature_names_in_ = np.array([factor.name for factor in encoding.design.factors], dtype=object)

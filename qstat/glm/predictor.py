@@ -1,0 +1,69 @@
+"""A fitted mean: from a model matrix to predictions and their standard errors."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats
+from qstat.errors import QstatWarning
+from qstat.glm.curve import Curve
+from qstat.glm.families import Family
+
+_EDGE = 1e-12
+# A mean may always pass the training rows' extreme by this factor, however narrow their range.
+_LEAST_REACH = float(np.log(10))
+
+
+def _warn_held(held: Bools, why: str) -> None:
+    if held.any():
+        warnings.warn(
+            f"{held.sum()} of {len(held)} predictions (first in row {held.argmax() + 1}) {why}.",
+            QstatWarning,
+            stacklevel=4,
+        )
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """link(mean) = offset + curve((x − center) · direction)."""
+
+    family: Family
+    center: Floats
+    direction: Floats
+    curve: Curve
+    covariance: Floats
+    """Of the direction, then of the curve's parameters."""
+    guarded: bool
+    """Whether exponential growth is held back far from the training rows."""
+
+    def _index(self, matrix: Floats) -> Floats:
+        return matrix @ self.direction - self.center @ self.direction
+
+    def displacements(self, matrix: Floats) -> tuple[Floats, float]:
+        return self.curve.displacements(self._index(matrix))
+
+    def eta(self, matrix: Floats, offset: Floats | float, readout: Floats | None = None) -> Floats:
+        z, curve = self._index(matrix), self.curve
+        if self.guarded:
+            reach = max(curve.high - curve.low, _LEAST_REACH / curve.mean_slope)
+            near = np.clip(z, curve.low - reach, curve.high + reach)
+            _warn_held(near != z, "lie so far outside the training data that they are held at a limit")
+            z = near
+        eta = curve.values(z, readout) + offset
+        if self.family.link.positive:
+            _warn_held(eta <= 0, f"are beyond the {self.family.link_name} link's range, and held at its edge")
+            eta = np.where(eta > 0, eta, _EDGE)
+        return eta
+
+    def mean(self, eta: Floats) -> Floats:
+        mean = self.family.link.inverse(eta)
+        low, high = self.family.mean_range
+        outside = (mean < low) | (mean > high)
+        _warn_held(outside, f"are beyond the {self.family.name} family's range, and held at its edge")
+        return np.where(outside, np.clip(mean, low + _EDGE, high - _EDGE), mean)
+
+    def eta_error(self, matrix: Floats) -> Floats:
+        slopes, by_shape = self.curve.gradients(self._index(matrix))
+        gradient = np.hstack([(matrix - self.center) * slopes[:, None], by_shape.T])
+        return np.sqrt(np.maximum(np.sum(gradient @ self.covariance * gradient, axis=1), 0))
