@@ -1,0 +1,84 @@
+"""The process that holds R. It runs as a script, so that it loads neither pandas nor scikit-learn."""
+
+import os
+import pickle
+import shutil
+import sys
+import threading
+from pathlib import Path
+from queue import SimpleQueue
+from typing import IO, Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+
+def _to_r(value: Any, r: Any) -> Any:
+    if value is None:
+        return r.NULL
+    if isinstance(value, dict):
+        return r.baseenv["list"](**{name: _to_r(item, r) for name, item in value.items()})
+    if isinstance(value, np.ndarray):
+        vector = r.IntSexpVector if value.dtype == np.int32 else r.FloatSexpVector
+        return vector.from_memoryview(memoryview(value))
+    if isinstance(value, bytes):
+        return r.ByteSexpVector.from_memoryview(memoryview(value))
+    if isinstance(value, list | str):
+        return r.StrSexpVector([value] if isinstance(value, str) else value)
+    return r.BoolSexpVector([value]) if isinstance(value, bool) else r.FloatSexpVector([float(value)])
+
+
+def _from_r(value: Any, r: Any) -> Any:
+    if isinstance(value, r.ListSexpVector):
+        names = value.do_slot("names")
+        return {name: _from_r(item, r) for name, item in zip(names, value, strict=True)}
+    if isinstance(value, r.FloatSexpVector):
+        return np.array(value.memoryview())
+    if isinstance(value, r.ByteSexpVector):
+        return np.asarray(value).tobytes()
+    return list(value) if isinstance(value, r.StrSexpVector) else None
+
+
+def _listen(source: IO[bytes], requests: "SimpleQueue[Any]", r_folder: str) -> None:
+    """Read on a thread of its own, so that the worker ends with its parent even in the middle of a fit."""
+    try:
+        while True:
+            requests.put(pickle.load(source))
+    finally:
+        shutil.rmtree(r_folder, ignore_errors=True)
+        os._exit(0)
+
+
+def main() -> None:
+    # The pipes move aside: R's packages print, and some prompt.
+    source, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    try:
+        import rpy2.rinterface as r
+        from rpy2.rinterface_lib import callbacks, embedded
+
+        embedded.set_initoptions(("rbridge", "--quiet", "--no-save", "--no-restore"))
+        callbacks.consolewrite_print = lambda text: None
+        r.initr(interactive=False)
+    except Exception as error:
+        sys.exit(f"{type(error).__name__}: {error}")
+    for script in sorted((Path(__file__).parent / "R").glob("*.R")):
+        r.baseenv["source"](str(script))
+    serve, pools = r.globalenv["serve"], ThreadpoolController()
+    requests: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(source, requests, r.baseenv["tempdir"]()[0]), daemon=True).start()
+    reply = None  # The first reply says that R is up.
+    while True:
+        pickle.dump(reply, replies, protocol=5)
+        replies.flush()
+        reply = None
+        request = requests.get()
+        with pools.limit(limits=request["threads"]):
+            reply = _from_r(serve(_to_r(request, r)), r)
+        del request
+
+
+if __name__ == "__main__":
+    main()

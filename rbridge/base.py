@@ -1,0 +1,73 @@
+"""What all the estimators share: a seed, threads, a time limit and the call to R."""
+
+import warnings
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+from qstat.arrays import Seed
+from qstat.errors import InputError, QstatWarning
+from qstat.kernels import thread_count
+from rbridge import session
+from rbridge.convert import Layout, as_frame
+from rbridge.errors import RError
+
+_LARGEST_SEED = 2**31 - 1
+
+
+class REstimator(BaseEstimator):
+    random_state: Seed
+    n_jobs: int | None
+    timeout: float | None
+    _packages: ClassVar[tuple[str, ...]] = ()
+
+    def packages(self) -> tuple[str, ...]:
+        """The R packages that do the work."""
+        return self._packages
+
+    def prepare(self) -> None:
+        """Start the worker and load the packages now, so that a timed fit pays for neither."""
+        session.call("list", packages=self.packages())
+
+    def _begin(self, table: Any) -> pd.DataFrame:
+        frame = as_frame(table)
+        self.layout_ = Layout.of(frame)
+        self.n_features_in_ = frame.shape[1]
+        if isinstance(self.random_state, Integral) and 0 <= int(self.random_state) <= _LARGEST_SEED:
+            self.seed_ = int(self.random_state)
+        else:
+            self.seed_ = int(np.random.default_rng(self.random_state).integers(_LARGEST_SEED))
+        return frame
+
+    def _call(self, function: str, arguments: dict[str, Any], model: Any = None) -> session.Reply:
+        threads = thread_count(self.n_jobs)
+        if self.timeout is not None and not self.timeout > 0:
+            raise InputError(f"timeout must be a number of seconds above 0, not {self.timeout!r}.")
+        try:
+            reply = session.call(
+                function,
+                arguments,
+                packages=self.packages(),
+                model=model,
+                seed=self.seed_,
+                threads=threads,
+                timeout=self.timeout,
+            )
+        except RError as error:
+            raise type(error)(self.layout_.explain(str(error))) from None
+        for message in reply.warnings:
+            warnings.warn(f"R said: {self.layout_.explain(message)}", QstatWarning, stacklevel=3)
+        return reply
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.string = True
+        return tags
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that are set, so that R uses its own default for the rest."""
+    return {name.replace("_", "."): value for name, value in options.items() if value is not None}

@@ -1,0 +1,151 @@
+"""R's imputers. Each returns the kind of table that it was given, with only the blanks changed."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from qstat.arrays import Floats, Seed
+from qstat.errors import InputError, QstatWarning, check_count, unknown
+from rbridge.base import REstimator, given
+from rbridge.convert import refuse_cells
+from rbridge.session import Model
+
+
+class _Imputer(REstimator):
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        raise NotImplementedError
+
+    def _begin(self, table: Any) -> pd.DataFrame:
+        frame = super()._begin(table)
+        if len(empty := frame.columns[frame.isna().all()]):
+            raise InputError(f"Column {empty[0]!r} is wholly blank, so nothing can be learnt about it.")
+        return frame
+
+    def _run(
+        self, function: str, frame: pd.DataFrame, options: dict[str, Any], model: Model | None = None
+    ) -> tuple[Floats, Model | None]:
+        table = self.layout_.encode(frame, allow_blanks=True)
+        if not frame.isna().any(axis=None):
+            return np.empty(0), None
+        reply = self._call(function, {"x": table, **options}, model)
+        return reply.value, reply.model
+
+    def _filled(self, table: Any, frame: pd.DataFrame, fills: Floats) -> Any:
+        filled = self.layout_.fill(frame, fills)
+        if np.isnan(fills).any():
+            left = list(filled.columns[filled.isna().any()])
+            warnings.warn(f"R left blanks in {left}: constant or collinear?", QstatWarning, stacklevel=3)
+        if isinstance(table, pd.DataFrame):
+            return filled
+        return type(table)(filled) if hasattr(table, "to_pandas") else filled.to_numpy()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+@dataclass(repr=False, eq=False)
+class MissForest(_Imputer):
+    """`missForest::missForest` on ranger. It cannot fill new rows, so it has no `transform`."""
+
+    _: KW_ONLY
+    maxiter: int = 10
+    ntree: int = 100
+    mtry: int | None = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    timeout: float | None = None
+    _packages = ("missForest", "ranger")
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        frame = self._begin(X)
+        options = given(maxiter=check_count("maxiter", self.maxiter), ntree=self.ntree, mtry=self.mtry)
+        return self._filled(X, frame, self._run("fit_missforest", frame, options)[0])
+
+
+@dataclass(repr=False, eq=False)
+class MiceRanger(_Imputer):
+    """One data set from `miceRanger::miceRanger`. `keep_models=False` saves memory and gives up `transform`."""
+
+    _: KW_ONLY
+    maxiter: int = 5
+    num_trees: int = 500
+    value_selector: str = "meanMatch"
+    keep_models: bool = True
+    random_state: Seed = None
+    n_jobs: int | None = None
+    timeout: float | None = None
+    _packages = ("miceRanger",)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        frame = self._begin(X)
+        options = given(
+            maxiter=check_count("maxiter", self.maxiter),
+            num_trees=self.num_trees,
+            valueSelector=self.value_selector,
+        )
+        self.incomplete_ = frame.isna().any().to_numpy()
+        fills, self.model_ = self._run("fit_miceranger", frame, {**options, "keep_models": self.keep_models})
+        return self._filled(X, frame, fills)
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self, "model_")
+        if not self.keep_models:
+            raise InputError("To fill new rows, fit with keep_models=True.")
+        frame = self.layout_.align(X)
+        # miceRanger has no model for such a column, and would fill it with random values.
+        for name, column in frame.loc[:, ~self.incomplete_].items():
+            refuse_cells(column.isna(), name, "no model, as it was complete when fitted, but has a blank")
+        return self._filled(X, frame, self._run("fill_miceranger", frame, {}, self.model_)[0])
+
+
+@dataclass(repr=False, eq=False)
+class Mice(_Imputer):
+    """`mice::mice` with one method for all columns. `multiple_impute` returns its `m` tables."""
+
+    method: str = "pmm"
+    _: KW_ONLY
+    m: int = 5
+    maxit: int = 5
+    random_state: Seed = None
+    n_jobs: int | None = None
+    timeout: float | None = None
+
+    def packages(self) -> tuple[str, ...]:
+        engines = {"pmm": (), "rf": ("ranger",), "cart": ("rpart",)}
+        if self.method not in engines:
+            raise unknown("mice method", self.method, engines)
+        return ("mice", *engines[self.method])
+
+    def multiple_impute(self, X: Any) -> list[Any]:
+        return self._draw(X, check_count("m", self.m))
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """One table, from a run with m = 1."""
+        return self._draw(X, 1)[0]
+
+    def transform(self, X: Any) -> Any:
+        """Fill new rows from models of the training rows alone, which mice fits again."""
+        check_is_fitted(self, "training_")
+        frame = self.layout_.align(X)
+        self.layout_.encode(frame, allow_blanks=True)  # Its errors count the new table's rows.
+        both = pd.concat([self.training_, frame], ignore_index=True)
+        fills, _ = self._run("fill_mice", both, {**self._options(1), "n_training": len(self.training_)})
+        return self._filled(X, frame, fills)
+
+    def _options(self, m: int) -> dict[str, Any]:
+        return {"method": self.method, "m": m, "maxit": check_count("maxit", self.maxit)}
+
+    def _draw(self, X: Any, m: int) -> list[Any]:
+        self.training_ = self._begin(X).copy()
+        fills, _ = self._run("fit_mice", self.training_, self._options(m))
+        return [self._filled(X, self.training_, part) for part in np.split(fills, m)]
