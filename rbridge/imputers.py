@@ -74,7 +74,7 @@ class MissForest(_Imputer):
 
 @dataclass(repr=False, eq=False)
 class MiceRanger(_Imputer):
-    """One data set from `miceRanger::miceRanger`. `keep_models=False` saves memory and gives up `transform`."""
+    """One data set from `miceRanger::miceRanger`. `keep_models=False` trades `transform` for memory."""
 
     _: KW_ONLY
     maxiter: int = 5

@@ -14,6 +14,8 @@ from rbridge import session
 from rbridge.base import REstimator, given
 
 _FAMILIES = ("gaussian", "poisson", "gamma")
+# lasso2 allocates a square matrix with a side of the number of rows.
+_MOST_LASSO2_ROWS = 10_000
 
 
 def _numbers(name: str, values: Any, n_rows: int, *, positive: bool = False) -> Floats:
@@ -151,7 +153,7 @@ class DGLARS(_Regressor):
 
 @dataclass(repr=False, eq=False)
 class Lasso2(_Regressor):
-    """The lasso at the best of `bounds` by GCV. It runs `lasso2::l1ce`, or lars without it: see `engine_`."""
+    """The lasso at the best of `bounds` by GCV. `engine_` says whether lasso2 or lars ran."""
 
     _: KW_ONLY
     bounds: Sequence[float] = tuple(step / 20 for step in range(1, 21))
@@ -162,12 +164,18 @@ class Lasso2(_Regressor):
     _fitter = "fit_lasso"
 
     def packages(self) -> tuple[str, ...]:
+        return (getattr(self, "engine_", None) or self._engine(0),)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.engine_ = self._engine(len(X))
+        return self._fit(X, y)
+
+    def _engine(self, n_rows: int) -> str:
         if _choice("engine", self.engine, ("auto", "lasso2", "lars")) != "auto":
-            return (self.engine,)
-        return ("lasso2" if session.is_installed("lasso2") else "lars",)
+            return self.engine
+        return "lasso2" if n_rows <= _MOST_LASSO2_ROWS and session.is_installed("lasso2") else "lars"
 
     def _options(self) -> dict[str, Any]:
-        (self.engine_,) = self.packages()
         return {"bounds": np.array(self.bounds, dtype=np.float64, ndmin=1), "engine": self.engine_}
 
 

@@ -21,6 +21,7 @@ from qstat.errors import install_command
 from rbridge.errors import RError, RMissingError, RTimeoutError, r_install_command
 
 _START_SECONDS = 120
+_PIPE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -62,12 +63,13 @@ class _Worker:
             stderr=self.log,
             env=_environment(),
             start_new_session=True,
+            pipesize=_PIPE_BYTES,
         )
         self.held: str | None = None  # The key of the model that R still has in memory.
         try:
             self.exchange(None, _START_SECONDS)
         except RError as error:
-            raise RMissingError(f"R did not start; `qstatkit doctor` says what is missing. {error}") from None
+            raise RMissingError(f"R did not start. Is it on PATH, or R_HOME set? {error}") from None
 
     def exchange(self, request: dict[str, Any] | None, timeout: float | None) -> Any:
         expired = threading.Event()

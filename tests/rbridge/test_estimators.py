@@ -65,6 +65,13 @@ def test_exposure_and_weights_match_statsmodels():
     np.testing.assert_allclose(model.predict(X, exposure), expected.fit().fittedvalues, rtol=1e-6)
 
 
+def test_lars_takes_tables_too_long_for_lasso2():
+    need_r("lars")
+    X = np.random.default_rng(0).normal(size=(50_000, 2))
+    model = rbridge.Lasso2().fit(X, X[:, 0])
+    assert model.engine_ == "lars" and model.score(X, X[:, 0]) > 0.99
+
+
 def test_without_lasso2_lars_runs_and_is_named(monkeypatch):
     need_r("lars")
     monkeypatch.setattr("rbridge.session.is_installed", lambda package: False)

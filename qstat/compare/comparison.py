@@ -1,0 +1,145 @@
+"""The result of a comparison: one tidy table, which everything else only renders."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from qstat.atomic import atomic_path
+from qstat.compare.metrics import METRICS
+from qstat.errors import unknown
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLUMNS = ["metric", "method", "repeats", "mean", "sd", "difference", "ci_low", "ci_high", "verdict", "note"]
+# Differences below this share of the scores are rounding.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """`table` has the columns method, repeat, metric and value. A run that failed has the metric "failed".
+
+    `notes` holds, by method, why it failed or what else to know. `overlap` is held-out rows over training
+    rows, for repeats that resample the same rows.
+    """
+
+    kind: str
+    table: pd.DataFrame
+    notes: dict[str, str]
+    settings: dict[str, str]
+    versions: dict[str, str]
+    overlap: float = 0.0
+
+    @property
+    def methods(self) -> list[str]:
+        return list(self.table["method"].unique())
+
+    @property
+    def metrics(self) -> list[str]:
+        measured = set(self.table["metric"])
+        return [metric for metric in METRICS if metric in measured]
+
+    @property
+    def reference(self) -> str:
+        """The first method that ran."""
+        ran = set(self.table.loc[self.table["metric"] != "failed", "method"])
+        return next((method for method in self.methods if method in ran), self.methods[0])
+
+    def summary(self, reference: str | None = None) -> pd.DataFrame:
+        """A row for each metric and method: the mean, and the paired difference from `reference`.
+
+        `verdict` is "better" or "worse" if the difference's 95% interval excludes zero, and otherwise "tie".
+        It is empty with fewer than two repeats. A method that failed has a row with the reason as its note.
+        """
+        reference = self.reference if reference is None else reference
+        if reference not in self.methods:
+            raise unknown("method", reference, self.methods)
+        rows = []
+        for metric in [*self.metrics, "failed"]:
+            scores = self.table[self.table["metric"] == metric]
+            wide = scores.pivot(index="repeat", columns="method", values="value").reindex(
+                columns=self.methods
+            )
+            for method, values in wide.dropna(axis=1, how="all").items():
+                row = {"metric": metric, "method": method, "repeats": values.count(), "verdict": ""}
+                if metric != "failed":
+                    row |= {"mean": values.mean(), "sd": values.std(), "verdict": "reference"}
+                    if method != reference:
+                        row |= self._paired(values, wide[reference], metric)
+                rows.append(row | {"note": self.notes.get(method, "")})
+        return pd.DataFrame(rows, columns=_COLUMNS)
+
+    def _paired(self, values: pd.Series, reference: pd.Series, metric: str) -> dict[str, Any]:
+        differences = (values - reference).dropna()
+        count, mean = len(differences), differences.mean()
+        if count < 2:
+            return {"difference": mean, "verdict": ""}
+        # Splits of one table share rows; Nadeau and Bengio's term widens the interval for that.
+        overlap = 0 if metric == "time" else self.overlap
+        margin = stats.t.ppf(0.975, count - 1) * differences.std() * np.sqrt(1 / count + overlap)
+        verdict = "better" if (mean > 0) == METRICS[metric].higher_is_better else "worse"
+        if abs(mean) <= margin + _ROUNDING * abs(values.mean()):
+            verdict = "tie"
+        return {"difference": mean, "ci_low": mean - margin, "ci_high": mean + margin, "verdict": verdict}
+
+    @property
+    def finding(self) -> str:
+        """The result on the first metric, in a sentence."""
+        if not self.metrics:
+            return "No method ran."
+        metric, summary = self.metrics[0], self.summary()
+        rows = summary[summary["metric"] == metric]
+        title = METRICS[metric].title.lower()
+        verbs = {"better": "loses to", "tie": "ties with", "worse": "beats"}
+        parts = [
+            f"{verb} {_listed(names)}"
+            for verdict, verb in verbs.items()
+            if (names := list(rows.loc[rows["verdict"] == verdict, "method"]))
+        ]
+        if parts:
+            return f"On {title}, {self.reference} {'; it '.join(parts)}."
+        best = rows.loc[rows["mean"].idxmin(), "method"]
+        if len(rows) == 1:
+            return f"Only {best} was scored on {title}."
+        return f"On {title}, {best} is lowest, but one repeat cannot tell a difference from chance."
+
+    def plot(self, metric: str | None = None) -> "Figure":
+        """Each method's repeats and mean, for one metric or with a panel for each."""
+        from qstat.compare.plots import plot_scores
+
+        if metric is not None and metric not in self.metrics:
+            raise unknown("metric", metric, self.metrics)
+        return plot_scores(self, self.metrics if metric is None else [metric])
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained page. It holds no row of the table."""
+        from qstat.compare.page import comparison_page
+
+        comparison_page(self).write(path)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write `table` with each method's note."""
+        table = self.table.assign(note=self.table["method"].map(self.notes))
+        # A spreadsheet would run a label that starts like a formula.
+        table["method"] = table["method"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
+        with atomic_path(path) as draft:
+            table.to_csv(draft, index=False)
+
+    def __repr__(self) -> str:
+        means = self.table.pivot_table("value", "method", "metric").reindex(
+            self.methods, columns=self.metrics
+        )
+        shown = means.rename_axis(index=None, columns=None).to_string(
+            float_format="{:.4g}".format, na_rep="-"
+        )
+        notes = [f"{method}: {note}" for method, note in self.notes.items()]
+        return "\n".join([self.finding, "", shown, "", *notes]).rstrip()
+
+
+def _listed(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"

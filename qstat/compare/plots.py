@@ -1,0 +1,55 @@
+"""Dot plots of a comparison's scores."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from qstat.compare.metrics import METRICS
+from qstat.errors import InputError, require
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from qstat.compare.comparison import Comparison
+
+_REFERENCE, _OTHERS = "#c2410c", "#1d4e89"
+_WIDTH, _ROW, _MARGIN = 5.2, 0.27, 0.95  # Inches.
+
+
+def _panel(axes: Any, scores: pd.DataFrame, comparison: "Comparison", metric: str) -> None:
+    scored = set(scores["method"])
+    methods = [method for method in comparison.methods if method in scored]
+    for row, method in enumerate(methods):
+        values = scores.loc[scores["method"] == method, "value"]
+        colour = _REFERENCE if method == comparison.reference else _OTHERS
+        axes.plot(values, [row] * len(values), "o", color=colour, alpha=0.3, markersize=5, markeredgewidth=0)
+        axes.plot(values.mean(), row, "|", color=colour, markersize=13, markeredgewidth=2.2)
+    labels = [method if len(method) <= 28 else f"{method[:27]}…" for method in methods]
+    axes.set_yticks(range(len(methods)), labels, parse_math=False)
+    axes.set_ylim(len(methods) - 0.5, -0.5)
+    direction = "higher" if METRICS[metric].higher_is_better else "lower"
+    axes.set_xlabel(f"{METRICS[metric].title} ({direction} is better)")
+    if metric == "time" and scores["value"].max() > 20 * scores["value"].min():
+        axes.set_xscale("log")
+    else:
+        axes.locator_params(axis="x", nbins=5)
+    axes.grid(axis="y", color="#e5e7eb")
+    axes.tick_params(axis="y", length=0)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+
+
+def plot_scores(comparison: "Comparison", metrics: Sequence[str]) -> "Figure":
+    """A dot for each repeat and a bar for the mean."""
+    if not metrics:
+        raise InputError("There is nothing to plot, as no method ran.")
+    panels = {metric: comparison.table[comparison.table["metric"] == metric] for metric in metrics}
+    n_columns = min(2, len(panels))
+    n_rows = -(-len(panels) // n_columns)
+    height = _MARGIN + _ROW * max(scores["method"].nunique() for scores in panels.values())
+    figure = require("matplotlib.figure", "report").Figure(
+        (_WIDTH * n_columns, height * n_rows), layout="constrained"
+    )
+    for number, (metric, scores) in enumerate(panels.items(), start=1):
+        _panel(figure.add_subplot(n_rows, n_columns, number), scores, comparison, metric)
+    return figure

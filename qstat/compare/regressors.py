@@ -1,0 +1,177 @@
+"""Regression models side by side, over repeated splits of the user's own table."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from time import perf_counter
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.metrics import mean_tweedie_deviance
+from sklearn.utils.validation import has_fit_parameter
+
+from qstat.arrays import Floats, Seed
+from qstat.compare.comparison import Comparison
+from qstat.compare.data import Names, prepare
+from qstat.compare.encoding import Encoding, takes_tables, typical_values
+from qstat.compare.methods import POWERS, Methods, configured, regressor_catalogue, resolve, warm_up
+from qstat.compare.running import Result, Trial, run_trials, seeds, versions
+from qstat.errors import InputError, check_count, unknown
+from qstat.kernels import thread_count
+
+MEAN_MODEL = "mean"
+_FEWEST_ROWS, _REHEARSAL_ROWS = 10, 200
+# A deviance needs predictions above zero, which a linear model need not give.
+_FLOOR = 0.01
+
+
+class MeanModel(BaseEstimator):
+    def fit(self, X: Any, y: Floats, exposure: Floats | None = None) -> Self:
+        self.rate_ = y.sum() / (len(y) if exposure is None else exposure.sum())
+        return self
+
+    def predict(self, X: Any, exposure: Floats | None = None) -> Floats:
+        return self.rate_ * (np.ones(len(X)) if exposure is None else exposure)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    predictors: pd.DataFrame
+    outcome: Floats
+    exposure: pd.Series | None
+
+    def __getitem__(self, rows: Any) -> "_Rows":
+        exposure = None if self.exposure is None else self.exposure.iloc[rows]
+        return _Rows(self.predictors.iloc[rows], self.outcome[rows], exposure)
+
+
+def _predict(model: Any, training: _Rows, held_out: _Rows) -> tuple[Floats, float]:
+    """The predictions for the held-out rows, and the seconds that fitting and predicting took."""
+    typical = {name: value for name, value in typical_values(training.predictors).items() if pd.notna(value)}
+    tables: list[Any] = [rows.predictors[list(typical)].fillna(typical) for rows in (training, held_out)]
+    extras: list[dict[str, Any]] = [{}, {}]
+    for table, extra, rows in zip(tables, extras, (training, held_out), strict=True):
+        if rows.exposure is not None and has_fit_parameter(model, "exposure"):
+            extra["exposure"] = rows.exposure.to_numpy()
+        elif rows.exposure is not None:
+            table[rows.exposure.name] = np.log(rows.exposure)
+    if not takes_tables(model):
+        tables = list(map(Encoding(tables[0]).encode, tables))
+    started = perf_counter()
+    model.fit(tables[0], training.outcome.copy(), **extras[0])
+    predicted = model.predict(tables[1], **extras[1])
+    return np.asarray(predicted, dtype=float).ravel(), perf_counter() - started
+
+
+def _run(method: Any, training: _Rows, held_out: _Rows, power: float, seed: int, n_jobs: int) -> Result:
+    few = training[:_REHEARSAL_ROWS]
+    warm_up(method, lambda: _predict(configured(method, seed, n_jobs), few, few))
+    model = configured(method, seed, n_jobs)
+    predicted, seconds = _predict(model, training, held_out)
+    if not np.isfinite(predicted).all():
+        raise InputError("Some of its predictions are not finite.")
+    errors = held_out.outcome - predicted
+    result = Result({"mse": np.mean(errors**2), "mae": np.mean(np.abs(errors)), "time": seconds})
+    if power:
+        floor = _FLOOR * (training.outcome.mean() or held_out.outcome.mean())
+        positive = np.where(predicted > 0, predicted, floor)
+        result.scores["deviance"] = mean_tweedie_deviance(held_out.outcome, positive, power=power)
+    if hasattr(model, "engine_"):
+        result.notes.append(f"Engine: {model.engine_}.")
+    return result
+
+
+def _numbers(column: pd.Series, name: Hashable) -> pd.Series:
+    try:
+        return column.astype(object).astype(float).rename(name)
+    except (TypeError, ValueError):
+        raise InputError(f"Column {name!r} must hold numbers.") from None
+
+
+def _family(outcome: pd.Series, family: str) -> str:
+    if family == "auto":
+        if outcome.min() < 0:
+            return "gaussian"
+        return "poisson" if (outcome % 1 == 0).all() else "gamma" if outcome.min() > 0 else "tweedie"
+    if family not in POWERS:
+        raise unknown("family", family, ["auto", *POWERS])
+    if family != "gaussian":
+        _refuse_low(outcome, allow_zero=family != "gamma", user=f"the {family} family")
+    return family
+
+
+def _refuse_low(column: pd.Series, *, allow_zero: bool, user: str) -> None:
+    fits = column >= 0 if allow_zero else column > 0
+    if not fits.all():
+        needed = "of 0 or more" if allow_zero else "above 0"
+        raise InputError(
+            f"Row {fits.idxmin() + 1} of {column.name!r} is not a number {needed}, as {user} needs."
+        )
+
+
+def compare_regressors(
+    table: Any,
+    target: Hashable,
+    *,
+    methods: Methods = None,
+    family: str = "auto",
+    exposure: Hashable | None = None,
+    n_repeats: int = 10,
+    test_share: float = 0.3,
+    exclude: Names = None,
+    categorical: Names = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = 1,
+    progress: bool = True,
+) -> Comparison:
+    """Fit each model on part of the rows and score it on the rest, over repeated random splits.
+
+    Parameters
+    ----------
+    methods : names or scikit-learn regressors, in a list or a dict by label. By default QGLM and R's models.
+        The first is the reference for differences. The mean model is always added.
+    family : "poisson", "tweedie", "gamma" or "gaussian", for the named models and the deviance.
+        "auto" chooses from the target's values.
+    exposure : a column. A model whose `fit` has no `exposure` gets its logarithm as a predictor.
+    n_jobs : the threads that each method gets.
+    """
+    n_repeats, threads = check_count("n_repeats", n_repeats), thread_count(n_jobs)
+    if not 0 < test_share < 1:
+        raise InputError(f"test_share must lie between 0 and 1, not {test_share!r}.")
+    if target is None or target == exposure:
+        raise InputError("Name a target: the column to predict, which cannot be the exposure too.")
+    data = prepare(table, [target, exposure], exclude, categorical)
+    outcome = _numbers(data.aside[target], target).dropna()
+    if len(outcome) < _FEWEST_ROWS or outcome.nunique() < 2:
+        raise InputError(f"The target {target!r} needs {_FEWEST_ROWS} rows and two different values.")
+    family, exposures = _family(outcome, family), None
+    if exposure is not None:
+        exposures = _numbers(data.aside[exposure], exposure)[outcome.index]
+        _refuse_low(exposures, allow_zero=False, user="an exposure")
+    rows = _Rows(data.predictors.loc[outcome.index], outcome.to_numpy(), exposures)
+    catalogue = regressor_catalogue(family)
+    chosen = resolve(methods, catalogue, list(catalogue))
+    chosen.setdefault(MEAN_MODEL, MeanModel())
+    n_test = min(max(1, round(test_share * len(outcome))), len(outcome) - 2)
+
+    def trials() -> Iterator[Trial]:
+        for number, seed in enumerate(seeds(random_state, n_repeats), start=1):
+            order = np.random.default_rng(seed).permutation(len(outcome))
+            split = rows[order[n_test:]], rows[order[:n_test]]
+            for label, method in chosen.items():
+                yield Trial(label, number, partial(_run, method, *split, POWERS[family], seed, threads))
+
+    results, notes = run_trials(trials(), n_repeats * len(chosen), threads, progress)
+    settings = data.describe() | {
+        "Target": f"{target}, {family} family; {len(data.predictors) - len(outcome):,} rows lack it",
+        "Exposure": "none" if exposure is None else str(exposure),
+        "Blank predictors": "filled with the training rows' mean or most common level",
+        "Repeats": f"{n_repeats} random splits, each holding out {n_test:,} rows",
+        "Seed": str(random_state),
+        "Threads": str(threads),
+    }
+    return Comparison(
+        "regressors", results, notes, settings, versions(chosen), n_test / (len(outcome) - n_test)
+    )
