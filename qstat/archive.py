@@ -4,15 +4,18 @@ import json
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from qstat import __version__
 from qstat.atomic import atomic_path
 from qstat.errors import InputError
+
+Model = TypeVar("Model")
 
 FORMAT_VERSION = 1
 _DOCUMENT = "model.json"
@@ -49,11 +52,15 @@ def save(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a model that `save` or `--save` wrote."""
+    return load_with(path, lambda kind, state: import_module(_RESTORERS[kind]).restore(state))
+
+
+def load_with(path: str | os.PathLike[str], restore: Callable[[str, dict[str, Any]], Model]) -> Model:
+    """Give `restore` the file's kind and state. Whatever does not fit is reported as damage."""
     if not Path(path).is_file():
         raise InputError(f"There is no model file at {path}.")
     try:
-        kind, state = _read(path)
-        return import_module(_RESTORERS[kind]).restore(state)
+        return restore(*_read(path))
     except InputError:
         raise
     except _DAMAGE as error:

@@ -28,6 +28,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def inlined(function: Function) -> Function:
+    """Compile into each calling kernel, for a helper so short-lived that passing its arrays would show."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
 def summing_kernel(function: Function) -> Function:
     """Compile with leave to reorder sums, so that they vectorise. One machine still gives one result."""
     options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}

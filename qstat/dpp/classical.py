@@ -4,7 +4,8 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.dpp.sampler import Bases, Sampler
-from qstat.kernels import kernel, summing_kernel
+from qstat.errors import unknown
+from qstat.kernels import inlined, kernel, summing_kernel
 
 # Gains this close count as tied and go to the first row, so that rounding does not decide a greedy pick.
 _TIE = 1e-9
@@ -12,6 +13,8 @@ _TIE = 1e-9
 
 class ExactSampler(Sampler):
     """Draws with probability det(A_S)²."""
+
+    concurrent = True
 
     def pick(self, bases: Bases, n_draws: int, rng: np.random.Generator) -> Ints:
         uniforms = rng.random((len(bases), n_draws, bases.vectors.shape[1]))
@@ -22,6 +25,7 @@ class GreedySampler(Sampler):
     """The paper's Algorithm 1: always the row that is most probable given those picked so far."""
 
     deterministic = True
+    concurrent = True
 
     def pick(self, bases: Bases, n_draws: int, rng: np.random.Generator) -> Ints:
         unused = np.empty((len(bases), 1, bases.vectors.shape[1]))
@@ -31,9 +35,28 @@ class GreedySampler(Sampler):
 class UniformSampler(Sampler):
     """The control: as many rows as a DPP would pick, with no regard to their values."""
 
+    concurrent = True
+
     def pick(self, bases: Bases, n_draws: int, rng: np.random.Generator) -> Ints:
         uniforms = rng.random((len(bases), n_draws, bases.vectors.shape[1]))
         return _pick_uniformly(bases.n_rows, bases.ranks, uniforms)
+
+
+# The bootstrap is no sampler of batches, so `pick_subsets` takes None for it.
+_NAMED = {
+    "deterministic": GreedySampler(),
+    "dpp": ExactSampler(),
+    "uniform": UniformSampler(),
+    "bootstrap": None,
+}
+
+
+def as_sampler(sampler: str | Sampler) -> Sampler | None:
+    if isinstance(sampler, Sampler):
+        return sampler
+    if not isinstance(sampler, str) or sampler not in _NAMED:
+        raise unknown("sampler", sampler, _NAMED)
+    return _NAMED[sampler]
 
 
 @kernel
@@ -88,7 +111,7 @@ def _pick_rows(vectors: Floats, ranks: Ints, uniforms: Floats, greedy: bool) -> 
     return picks
 
 
-@summing_kernel
+@inlined
 def combine_rows(matrix: Floats, weights: Floats, count: int, out: Floats) -> None:
     """out = weights[:count] @ matrix[:count], four rows a pass to spare loads and stores of `out`."""
     n = len(out)
@@ -104,7 +127,7 @@ def combine_rows(matrix: Floats, weights: Floats, count: int, out: Floats) -> No
             out[i] += a * matrix[j, i]
 
 
-@kernel
+@inlined
 def _first_largest(gain: Floats) -> int:
     best, bar = 0, gain[0] + _TIE
     for i in range(1, len(gain)):
@@ -113,7 +136,7 @@ def _first_largest(gain: Floats) -> int:
     return best
 
 
-@kernel
+@inlined
 def _drawn(gain: Floats, threshold: float) -> int:
     for i in range(len(gain)):
         threshold -= gain[i]

@@ -56,6 +56,8 @@ class Sampler(ABC):
     """Picks, from each basis A, as many rows S as A has columns: with probability det(A_S)², or by a rule."""
 
     deterministic: bool = False
+    # Whether a step's batches may be split over several calls on several threads.
+    concurrent: bool = False
 
     @abstractmethod
     def pick(self, bases: Bases, n_draws: int, rng: np.random.Generator) -> Ints:

@@ -1,0 +1,1 @@
+"""Forests whose trees train on chosen rows."""

@@ -1,0 +1,173 @@
+"""The two forests as scikit-learn estimators."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qstat.arrays import Floats, Ints, Seed
+from qstat.dpp.classical import as_sampler
+from qstat.dpp.sampler import Sampler
+from qstat.dpp.subsets import Batching, announced, half_batch_size, pick_subsets, root_seed
+from qstat.errors import InputError, check_count, unknown
+from qstat.forest.growing import NO_LIMIT, Growth, grow_forest
+from qstat.forest.lanes import WIDTH
+from qstat.forest.trees import out_of_bag, sum_leaves
+from qstat.hashing import distinct_row_keys
+from qstat.kernels import threads
+
+_ROWS_A_THREAD = 256
+
+
+class _Forest(BaseEstimator):
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        sampler: str | Sampler = "deterministic",
+        kernel: str = "ranks",
+        batch_size: int | None = None,
+        splitter: str = "random",
+        max_features: float = 1.0,
+        min_samples_leaf: int = 1,
+        max_depth: int | None = None,
+        oob_score: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.sampler = sampler
+        self.kernel = kernel
+        self.batch_size = batch_size
+        self.splitter = splitter
+        self.max_features = max_features
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+        self.oob_score = oob_score
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, X: Floats, strata: Floats | Ints, targets: Floats) -> Floats | None:
+        """Grow the forest. With `oob_score`, returns predictions, NaN for a row that every tree trained on."""
+        sampler, growth = as_sampler(self.sampler), self._growth()
+        seed, plan = root_seed(sampler, self.random_state), self._plan(len(X), sampler)
+        # Rows in content order, so that their order in X cannot matter.
+        order = np.argsort(distinct_row_keys(np.vstack([X.T, strata]).astype(np.float64, order="C")))
+        X, targets = np.ascontiguousarray(X[order]), targets[order].astype(np.float32)
+        with threads(self.n_jobs) as pool:
+            with announced(sampler, [plan]):
+                counts = pick_subsets(X, np.argsort(strata[order], kind="stable"), plan, sampler, seed, pool)
+            trees = grow_forest(
+                self._features(X), targets, counts, growth, seed, pool, exact=self.splitter == "best"
+            )
+        self.trees_ = trees._replace(feature=trees.feature % np.uint32(X.shape[1]))
+        places = np.argsort(order)
+        self._counts = counts.take(places, axis=1)
+        if not self.oob_score:
+            return None
+        unseen, votes = out_of_bag(self.trees_, X, counts)
+        return np.where(votes[:, np.newaxis] > 0, unseen, np.nan).astype(np.float64)[places]
+
+    def _plan(self, n_rows: int, sampler: Sampler | None) -> Batching:
+        if self.kernel not in ("ranks", "values"):
+            raise unknown("kernel", self.kernel, ("ranks", "values"))
+        by_ranks, size = self.kernel == "ranks", self.batch_size
+        if size is None:
+            size = half_batch_size(self.n_features_in_) if by_ranks else 150
+        n_trees, size = check_count("n_estimators", self.n_estimators), check_count("batch_size", size, 2)
+        return Batching.plan((n_rows, self.n_features_in_), n_trees, size, sampler, by_ranks=by_ranks)
+
+    def _growth(self) -> Growth:
+        if self.splitter not in ("best", "random"):
+            raise unknown("splitter", self.splitter, ("best", "random"))
+        if not isinstance(self.max_features, Real) or not 0 < self.max_features <= 1:
+            raise InputError(
+                f"max_features is a share of the features, above 0 and up to 1, not {self.max_features!r}."
+            )
+        n_features = self.n_features_in_ if self.splitter == "best" else -(-self.n_features_in_ // WIDTH)
+        depth = NO_LIMIT if self.max_depth is None else check_count("max_depth", self.max_depth)
+        tries = max(1, int(self.max_features * n_features))
+        return Growth(check_count("min_samples_leaf", self.min_samples_leaf), 2, depth, tries, 0)
+
+    def _features(self, X: Floats) -> Floats:
+        """Random splits read whole SIMD blocks, which repeats of the features fill."""
+        width = X.shape[1] if self.splitter == "best" else -(-X.shape[1] // WIDTH) * WIDTH
+        return X.take(np.arange(width) % X.shape[1], axis=1)
+
+    def _predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        features = np.require(validate_data(self, X, dtype=np.float32, reset=False), requirements="CW")
+        with threads(self.n_jobs) as pool:
+            parts = pool.over_ranges(
+                lambda start, stop: sum_leaves(self.trees_, features, np.arange(start, stop)),
+                len(features),
+                _ROWS_A_THREAD,
+            )
+        return np.concatenate(parts, dtype=np.float64) / len(self.trees_.roots)
+
+    @property
+    def estimators_samples_(self) -> list[Ints]:
+        """The rows of X that each tree trained on. Under the bootstrap a row can appear more than once."""
+        return [np.repeat(np.arange(len(counts)), counts) for counts in self._counts]
+
+
+class DPPForestRegressor(RegressorMixin, _Forest):
+    """A forest in which each tree trains on k rows from every batch. Batches are stratified by the target.
+
+    Parameters
+    ----------
+    sampler : "deterministic", "dpp", "uniform", "bootstrap" or a sampler object
+    kernel : "ranks" or "values"
+        "ranks" picks up to 4 rows a batch, by a constant and the ranks of three features at a time.
+        "values" is the paper's: L = X Xᵀ, with as many rows as features.
+    batch_size : int
+        None gives each tree half of the rows under "ranks", and is 150 under "values".
+    splitter : "random" or "best"
+        The best of one random cut a feature, or the best of all cuts.
+    max_features : float
+        The share of the features tried at a node. Random cuts take them 16 at a time.
+    oob_score : bool
+        Also set `oob_prediction_` and `oob_score_`.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True)
+        y = y.astype(np.float64)
+        # Trees work in float32, so they get a target free of origin and unit.
+        self._origin, self._unit = np.median(y), np.ptp(y) or 1.0
+        unseen = self._fit(X, y, ((y - self._origin) / self._unit)[:, np.newaxis])
+        if unseen is not None:
+            self.oob_prediction_ = unseen[:, 0] * self._unit + self._origin
+            known = ~np.isnan(self.oob_prediction_)
+            self.oob_score_ = r2_score(y[known], self.oob_prediction_[known]) if known.sum() > 1 else np.nan
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        return self._predict(X)[:, 0] * self._unit + self._origin
+
+
+class DPPForestClassifier(ClassifierMixin, _Forest):
+    """`DPPForestRegressor` for classes. `oob_score` sets `oob_decision_function_` and `oob_score_`."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, dtype=np.float32)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        unseen = self._fit(X, codes, np.equal.outer(codes, np.arange(len(self.classes_))))
+        if unseen is not None:
+            self.oob_decision_function_ = unseen
+            known = ~np.isnan(unseen[:, 0])
+            self.oob_score_ = np.mean(unseen[known].argmax(axis=1) == codes[known]) if known.any() else np.nan
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        votes = self._predict(X)
+        return votes / votes.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> Any:
+        winners = self._predict(X).argmax(axis=1)
+        return self.classes_[winners]

@@ -1,0 +1,115 @@
+"""Sixteen float32 values as one SIMD value, for use inside kernels.
+
+Numba does not vectorise a short loop across features, which is the inner loop of a random split. These
+operations say it outright; LLVM maps them to whatever registers the machine has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, overload, register_model
+
+WIDTH = 16
+_VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+_LANES = _LanesType()
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+
+
+def _is_packed(array: Any) -> bool:
+    return bool(array.dtype == types.float32 and array.layout == "C")
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any) -> Any:
+    """`array.flat[start : start + WIDTH]`, with no check of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_VECTOR)
+
+    return (_LANES(array, types.intp), emit) if _is_packed(array) else None
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return (types.void(array, types.intp, _LANES), emit) if _is_packed(array) else None
+
+
+@intrinsic
+def spread(typing: Any, number: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_VECTOR, None), arguments[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None))
+
+    return _LANES(types.float32), emit
+
+
+@intrinsic
+def where_at_most(typing: Any, value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where(value <= limit, then, otherwise)`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<=", *arguments[:2]), *arguments[2:])
+
+    return _LANES(_LANES, _LANES, _LANES, _LANES), emit
+
+
+@intrinsic
+def first_largest(typing: Any, value: Any) -> Any:
+    """`np.argmax(value)`, for lanes that hold no NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        largest = arguments[0]
+        for distance in (8, 4, 2, 1):
+            partners = ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), [i ^ distance for i in range(WIDTH)])
+            other = builder.shuffle_vector(largest, largest, partners)
+            largest = builder.select(builder.fcmp_ordered(">", other, largest), other, largest)
+        hits = builder.bitcast(builder.fcmp_ordered("==", arguments[0], largest), ir.IntType(WIDTH))
+        return builder.zext(builder.cttz(hits, ir.IntType(1)(0)), ir.IntType(64))
+
+    return types.int64(_LANES), emit
+
+
+def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        return _LANES(_LANES, _LANES), lambda context, builder, signature, pair: getattr(
+            builder, instruction
+        )(*pair)
+
+    @overload(operation)
+    def on_lanes(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if left == right == _LANES else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

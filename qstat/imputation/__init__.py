@@ -1,0 +1,1 @@
+"""Chained imputation with determinantal forests."""

@@ -1,0 +1,227 @@
+"""The imputers as scikit-learn transformers."""
+
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import asdict
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from qstat import archive
+from qstat.arrays import Seed
+from qstat.dpp.sampler import Sampler
+from qstat.errors import InputError
+from qstat.imputation.indicators import indicator_names, with_indicators
+from qstat.imputation.methods import recipe_for
+from qstat.imputation.model import Model, fit
+from qstat.imputation.settings import TUNABLE
+
+
+class _Imputer(TransformerMixin, BaseEstimator):
+    _method: ClassVar[str]
+
+    def __init__(
+        self,
+        sampler: str | Sampler = "deterministic",
+        *,
+        preset: str = "default",
+        exclude: Iterable[Hashable] | None = None,
+        categorical: Iterable[Hashable] | None = None,
+        bounds: Mapping[Any, Any] | None = None,
+        add_indicator: bool = False,
+        n_estimators: int | None = None,
+        max_iter: int | None = None,
+        min_samples_leaf: int | None = None,
+        batch_size: int | None = None,
+        max_rows: int | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        self.sampler = sampler
+        self.preset = preset
+        self.exclude = exclude
+        self.categorical = categorical
+        self.bounds = bounds
+        self.add_indicator = add_indicator
+        self.n_estimators = n_estimators
+        self.max_iter = max_iter
+        self.min_samples_leaf = min_samples_leaf
+        self.batch_size = batch_size
+        self.max_rows = max_rows
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @classmethod
+    def paper(cls, sampler: str | Sampler | None = None, **params: Any) -> Self:
+        """The paper's settings: a mean start, 10 rounds, 10 fully grown trees and batches of 150."""
+        return cls(cls().sampler if sampler is None else sampler, preset="paper", **params)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Model every column, so that new rows may be blank anywhere. `y` is never looked at."""
+        self._fit(X, fill=False)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, *, where: Any = None) -> Any:
+        """Fit, and return `X` filled. Only blanks where the mask `where` is true are filled."""
+        return self._finish(X, self._fit(X, fill=True, where=where))
+
+    def transform(self, X: Any, *, where: Any = None) -> Any:
+        """Fill new rows without refitting. A row's result does not depend on the rows beside it."""
+        check_is_fitted(self)
+        return self._finish(X, self.model_.transform(X, where=where, n_jobs=self.n_jobs))
+
+    def _fit(self, X: Any, *, fill: bool, where: Any = None) -> Any:
+        options = {
+            name: value for name, value in self.get_params(deep=False).items() if name != "add_indicator"
+        }
+        model, filled = fit(X, recipe_for(self._method, **options), where=where, fill=fill)
+        self._adopt(model)
+        return filled
+
+    def _adopt(self, model: Model) -> None:
+        self.model_ = model
+        names = [column.name for column in model.schema.columns]
+        self.n_features_in_ = len(names)
+        self.n_iter_ = int(np.isfinite(model.trace_values[:, :, 0]).any(axis=1).sum())
+        vars(self).pop("feature_names_in_", None)
+        if model.schema.named and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def _finish(self, X: Any, filled: Any) -> Any:
+        return with_indicators(self.model_, X, filled) if self.add_indicator else filled
+
+    def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> Any:
+        check_is_fitted(self)
+        known = getattr(self, "feature_names_in_", None)
+        names = [f"x{j}" for j in range(self.n_features_in_)] if known is None else list(known)
+        if input_features is not None:
+            given = list(input_features)
+            if known is not None and given != names:
+                raise InputError("input_features is not equal to feature_names_in_.")
+            if len(given) != len(names):
+                raise InputError(
+                    f"input_features should have length equal to number of features ({len(names)})."
+                )
+            names = given
+        return np.array(
+            names + (indicator_names(self.model_, names) if self.add_indicator else []), dtype=object
+        )
+
+    @property
+    def roles_(self) -> pd.DataFrame:
+        """A row a column: its role, the reason for it, and what it may be filled with."""
+        return self.model_.schema.roles
+
+    @property
+    def oob_errors_(self) -> pd.DataFrame:
+        """A row a modelled column: its out-of-bag error over a mean fill's, its rounds and why they stopped."""
+        return self.model_.oob_errors
+
+    @property
+    def trace_(self) -> pd.DataFrame:
+        """A row a round and fitted column: its out-of-bag error, and the mean and SD of its fills."""
+        return self.model_.trace
+
+    @property
+    def stop_reason_(self) -> str:
+        return self.model_.stop_reason
+
+    @property
+    def decisions_(self) -> list[str]:
+        """Every choice that the fit made by itself, a sentence each."""
+        return self.model_.decisions
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model for `qstat.load`. The file holds no row of the table, and no code."""
+        check_is_fitted(self)
+        archive.save(path, "imputer", {**self.model_.state(), "add_indicator": bool(self.add_indicator)})
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class DPPMissForest(_Imputer):
+    """Fills each blank with its prediction from forests whose trees train on DPP-picked rows.
+
+    Parameters
+    ----------
+    sampler : "deterministic", "dpp", "uniform", "bootstrap" or a sampler object
+        How each tree's rows are picked. With a deterministic one, no part of the fit uses chance.
+    preset : "default" or "paper"
+    exclude, categorical : lists of column names
+        Columns to carry through untouched, and columns of numbers to treat as categories.
+    bounds : {column: (low, high)}
+        The range of fills, in place of the observed range.
+    add_indicator : bool
+        Append a column that marks the blanks of each column that had any in training.
+    n_estimators, max_iter, min_samples_leaf, batch_size : int
+        Trees a column and round, rounds, rows a leaf, and rows a batch. None takes the preset's value.
+    max_rows : int
+        The most rows to learn from. None follows the size of the table.
+    random_state : int, generator or None
+    n_jobs : int
+        Threads. None uses every core. The result does not depend on it.
+    progress : bool
+        Show a bar once the work has lasted two seconds.
+    """
+
+    _method = "dpp-missforest"
+
+
+class DPPMICE(_Imputer):
+    """Fills each blank with the observed value of a row whose prediction is close to its own.
+
+    It takes the parameters of `DPPMissForest`, and `n_donors`, the number of nearest rows to draw from.
+    For pooled inference, use `qstat.multiple_impute`.
+    """
+
+    _method = "dpp-mice"
+
+    def __init__(
+        self,
+        sampler: str | Sampler = "dpp",
+        *,
+        preset: str = "default",
+        exclude: Iterable[Hashable] | None = None,
+        categorical: Iterable[Hashable] | None = None,
+        bounds: Mapping[Any, Any] | None = None,
+        add_indicator: bool = False,
+        n_donors: int | None = None,
+        n_estimators: int | None = None,
+        max_iter: int | None = None,
+        min_samples_leaf: int | None = None,
+        batch_size: int | None = None,
+        max_rows: int | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        progress: bool = True,
+    ) -> None:
+        # scikit-learn reads parameters from the signature, so it has to be spelled out again.
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+
+def restore(state: dict[str, Any]) -> _Imputer:
+    """The estimator of a saved model. Its parameters give the same roles and settings if it is fitted again."""
+    model = Model.from_state(state)
+    settings = model.chain.settings
+    tuning = {name: value for name, value in asdict(settings).items() if name in TUNABLE}
+    if not settings.draws:
+        del tuning["n_donors"]
+    estimator = (DPPMICE if settings.draws else DPPMissForest)(
+        model.sampler_name,
+        preset="paper" if settings.paper else "default",
+        add_indicator=state.get("add_indicator", False),
+        **model.role_options,
+        **tuning,
+    )
+    estimator._adopt(model)
+    return estimator

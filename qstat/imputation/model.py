@@ -1,0 +1,178 @@
+"""A fitted imputer for users' tables. It needs no scikit-learn, so the command line and R start quickly."""
+
+import os
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from qstat import archive
+from qstat.arrays import Bools, Floats, Ints, Seed
+from qstat.dpp.classical import as_sampler
+from qstat.dpp.sampler import Sampler
+from qstat.dpp.subsets import announced, root_seed
+from qstat.errors import InputError
+from qstat.hashing import distinct_row_keys
+from qstat.imputation import diagnostics, stored
+from qstat.imputation.chain import run_chain
+from qstat.imputation.coding import fit_coding
+from qstat.imputation.filling import Chain
+from qstat.imputation.learners import Training, learner_for
+from qstat.imputation.settings import Settings
+from qstat.imputation.training_rows import row_budget, training_rows
+from qstat.kernels import Threads, threads
+from qstat.progress import progress_bar
+from qstat.tables import Schema
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that a user can choose about a fit."""
+
+    settings: Settings
+    sampler: str | Sampler
+    exclude: Iterable[Hashable] | None = None
+    categorical: Iterable[Hashable] | None = None
+    bounds: Mapping[Any, Any] | None = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    progress: bool = True
+
+    def schema_of(self, table: Any) -> Schema:
+        schema = Schema.infer(table, exclude=self.exclude, categorical=self.categorical, bounds=self.bounds)
+        if not schema.modelled:
+            reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in schema.columns[:5])
+            raise InputError(f"No column of the table can be modelled ({reasons}).")
+        return schema
+
+
+@dataclass(frozen=True)
+class Model:
+    schema: Schema
+    chain: Chain
+    sampler_name: str
+    trace_values: Floats  # as `chain.Run.trace`
+    n_blank: Ints  # in each modelled column of the training table
+    n_rows: int
+    n_training_rows: int
+    bounded: list[bool]  # Whether the user gave each modelled column's range.
+
+    def transform(self, table: Any, *, where: Any = None, n_jobs: int | None = None) -> Any:
+        """Fill new rows from the stored models. A row's result does not depend on the rows beside it."""
+        matrix = self.schema.encode(table)
+        cells = cells_to_fill(self.schema, table, matrix, where)
+        with threads(n_jobs) as pool:
+            self.chain.fill(matrix.T, pool)
+        return write_fills(self.schema, table, matrix, cells)
+
+    @property
+    def oob_errors(self) -> pd.DataFrame:
+        """A row a modelled column: role, blanks, rounds, out-of-bag error over a mean fill's, why it stopped."""
+        return diagnostics.column_summary(self)
+
+    @property
+    def trace(self) -> pd.DataFrame:
+        """A row a round and fitted column: its out-of-bag error, and the mean and SD of its fills."""
+        return diagnostics.trace_table(self.schema, self.chain.coding, self.trace_values)
+
+    @property
+    def stop_reason(self) -> str:
+        return diagnostics.stop_reason(self)
+
+    @property
+    def decisions(self) -> list[str]:
+        """Every choice that the fit made by itself, a sentence each."""
+        return diagnostics.decisions(self)
+
+    @property
+    def role_options(self) -> dict[str, Any]:
+        """The options under which a new fit gives its columns the roles that they have here."""
+        columns, bounded = self.schema.columns, compress(self.schema.modelled, self.bounded)
+        return {
+            "exclude": [column.name for column in columns if column.role == "excluded"] or None,
+            "categorical": [column.name for column in columns if column.role == "category"] or None,
+            "bounds": {column.name: (column.low, column.high) for column in bounded} or None,
+        }
+
+    def state(self) -> dict[str, Any]:
+        fields = {**vars(self), "schema": self.schema.state(), "chain": stored.chain_state(self.chain)}
+        return {"model": fields}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        fields = state["model"]
+        schema = Schema.from_state(fields["schema"])
+        return cls(**{**fields, "schema": schema, "chain": stored.chain_from_state(fields["chain"], schema)})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        archive.save(path, "imputer", self.state())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        def restore(kind: str, state: dict[str, Any]) -> Self:
+            if kind != "imputer":
+                raise InputError(f"{path} holds a {kind} model, not an imputer.")
+            return cls.from_state(state)
+
+        return archive.load_with(path, restore)
+
+
+def fit(
+    table: Any, recipe: Recipe, *, where: Any = None, for_new_rows: bool = True, fill: bool = True
+) -> tuple[Model, Any]:
+    """The fitted model and, with `fill`, the filled table. Without `for_new_rows`, complete columns get no model."""
+    schema = recipe.schema_of(table)
+    matrix = schema.encode(table)
+    cells = cells_to_fill(schema, table, matrix, where)
+    model = fit_matrix(schema, matrix, recipe, for_new_rows=for_new_rows, fill=fill)
+    return model, write_fills(schema, table, matrix, cells) if fill else None
+
+
+def fit_matrix(schema: Schema, matrix: Floats, recipe: Recipe, *, for_new_rows: bool, fill: bool) -> Model:
+    """Fit on a matrix from `schema.encode`, and with `fill` complete it in place."""
+    sampler, settings, columns = as_sampler(recipe.sampler), recipe.settings, matrix.T
+    seed, n_blank = root_seed(sampler, recipe.random_state), np.count_nonzero(np.isnan(columns), axis=1)
+    targets = [column for column, count in enumerate(n_blank) if count or for_new_rows]
+    with threads(recipe.n_jobs) as pool:
+        training, rows = prepare(schema, columns, settings, pool)
+        learner, is_sample = learner_for(training, sampler), len(rows) < len(matrix)
+        with (
+            announced(sampler, learner.plans(targets)),
+            progress_bar(settings.max_iter * len(targets), "Fitting", shown=recipe.progress) as bar,
+        ):
+            run = run_chain(learner, targets, seed, pool, bar.update, keep=for_new_rows or is_sample)
+        del learner, training  # Their memory is free again before the whole table is filled.
+        if fill and is_sample:
+            run.chain.fill(columns, pool, vary_copies=True, progress=recipe.progress)
+        elif fill:
+            columns[:, rows] = run.filled
+    bounded = [column.name in (recipe.bounds or ()) for column in schema.modelled]
+    name = recipe.sampler if isinstance(recipe.sampler, str) else repr(recipe.sampler)
+    return Model(schema, run.chain, name, run.trace, n_blank, len(matrix), len(rows), bounded)
+
+
+def prepare(schema: Schema, columns: Floats, settings: Settings, pool: Threads) -> tuple[Training, Ints]:
+    """What chains train on, and which rows of the table those are."""
+    keys = distinct_row_keys(columns)
+    rows = training_rows(columns, keys, row_budget(settings, len(keys), len(columns)))
+    ordered = columns.take(rows, axis=1)
+    n_levels = np.array([len(column.levels) for column in schema.modelled], np.int64)
+    coding = fit_coding(ordered, n_levels, plain=settings.paper)
+    return Training.of(settings, ordered, keys[rows], coding, pool), rows
+
+
+def cells_to_fill(schema: Schema, table: Any, matrix: Floats, where: Any) -> Bools:
+    return np.isnan(matrix) if where is None else schema.mask(table, where)
+
+
+def write_fills(schema: Schema, table: Any, matrix: Floats, cells: Bools, *, warn: bool = True) -> Any:
+    """A copy of `table` with `cells` taken from `matrix`, rounded and held to each column's range."""
+    for values, column, touched in zip(matrix.T, schema.modelled, cells.any(axis=0), strict=True):
+        if touched and column.role == "number":
+            if column.whole:
+                np.rint(values, out=values)
+            np.minimum(np.maximum(values, column.low, out=values), column.high, out=values)
+    return schema.restore(table, matrix, cells, warn=warn)

@@ -1,0 +1,81 @@
+"""Fitted column models, packed so that one kernel call applies several of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats, Ints
+from qstat.forest.trees import Trees, sum_leaves
+from qstat.kernels import kernel, summing_kernel
+
+
+class Step(NamedTuple):
+    """One column's outputs from a coded row: a linear part plus the sum of a forest's leaves."""
+
+    column: int
+    linear: Floats  # (outputs, dimensions + 1) float32, the intercept last
+    trees: Trees
+
+
+class Sweep(NamedTuple):
+    """Steps that all read the table as it was before any of them."""
+
+    columns: Ints  # (steps,)
+    bounds: Ints  # (steps + 1, 4): where each step starts in `linear`, `roots`, the node arrays and `value`
+    linear: Floats
+    roots: Ints
+    feature: Ints
+    threshold: Floats
+    jump: Ints
+    value: Floats  # flattened
+
+
+def pack(steps: Sequence[Step]) -> Sweep:
+    parts = [(step.linear, *step.trees[:-1], step.trees.value.ravel()) for step in steps]
+    sizes = [(len(s.linear), len(s.trees.roots), len(s.trees.jump), s.trees.value.size) for s in steps]
+    bounds = np.cumsum([(0, 0, 0, 0), *sizes], axis=0, dtype=np.int64)
+    arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    return Sweep(np.array([step.column for step in steps], np.int64), bounds, *arrays)
+
+
+@summing_kernel
+def _add_linear(linear: Floats, coded: Floats, rows: Ints, out: Floats) -> None:
+    for i, row in enumerate(rows):
+        for k in range(len(linear)):
+            total = linear[k, -1]
+            for j in range(linear.shape[1] - 1):
+                total += linear[k, j] * coded[row, j]
+            out[i, k] += total
+
+
+@kernel
+def predict(sweep: Sweep, steps: Ints, starts: Ints, blank: Bools, before: Floats, after: Floats) -> None:
+    """Write what `steps` predict from `before` into the blanks of `after`. `blank` is (columns, rows).
+
+    Nothing is written until all is predicted, so the two may be one array.
+    """
+    found = []
+    for step in steps:
+        rows = np.empty(len(before) + 1, np.int64)
+        column, count = sweep.columns[step], 0
+        for row in range(len(before)):
+            rows[count] = row
+            count += blank[column, row]
+        low, high = sweep.bounds[step], sweep.bounds[step + 1]
+        nodes, n_outputs = slice(low[2], high[2]), high[0] - low[0]
+        value = sweep.value[low[3] : high[3]].reshape(high[2] - low[2], n_outputs)
+        trees = Trees(
+            sweep.roots[low[1] : high[1]],
+            sweep.feature[nodes],
+            sweep.threshold[nodes],
+            sweep.jump[nodes],
+            value,
+        )
+        predicted = sum_leaves(trees, before, rows[:count])
+        _add_linear(sweep.linear[low[0] : high[0]], before, rows[:count], predicted)
+        found.append((starts[column], rows, predicted))
+    for start, rows, predicted in found:
+        for i in range(len(predicted)):
+            for k in range(predicted.shape[1]):
+                after[rows[i], start + k] = predicted[i, k]
