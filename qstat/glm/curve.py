@@ -16,6 +16,7 @@ LEVEL, SLOPE, X_WEIGHT, P_WEIGHT, KAPPA, LOG_WIDTH, MIDDLE = range(N_SHAPE)
 # The rows of `curve_table`: h, dh/dz, and the derivatives of each by the shape.
 VALUE_GRADIENT = slice(2, 2 + N_SHAPE)
 SLOPE_GRADIENT = slice(2 + N_SHAPE, 2 + 2 * N_SHAPE)
+_EXACT_POINTS = 2048
 
 
 @kernel
@@ -45,6 +46,29 @@ def curve_table(z: Floats, shape: Floats, gradients: bool) -> Floats:
             table[2 + N_SHAPE + LEVEL, i], table[2 + N_SHAPE + SLOPE, i] = 0.0, 1.0
             for j in range(N_SHAPE - X_WEIGHT):
                 table[2 + N_SHAPE + X_WEIGHT + j, i] = width * by_slope[j]
+    return table
+
+
+@kernel
+def interpolated_curve(z: Floats, shape: Floats) -> Floats:
+    """h and dh/dz from cubics between exact points, which spares a long table the trigonometry."""
+    if len(z) < 4 * _EXACT_POINTS:
+        return curve_table(z, shape, False)
+    low, high = z[0], z[0]
+    for value in z:
+        low, high = min(low, value), max(high, value)
+    exact = curve_table(np.linspace(low, high, _EXACT_POINTS), shape, False)
+    step = (high - low) / (_EXACT_POINTS - 1)
+    density = 1 / step
+    table = np.empty((2, len(z)))
+    for i in range(len(z)):
+        place = (z[i] - low) * density
+        left = min(max(int(place), 0), _EXACT_POINTS - 2)
+        t, start, end = place - left, exact[1, left], exact[1, left + 1]
+        chord = (exact[0, left + 1] - exact[0, left]) * density
+        square, cube = 3 * chord - 2 * start - end, start + end - 2 * chord
+        table[0, i] = exact[0, left] + step * t * (start + t * (square + t * cube))
+        table[1, i] = start + t * (2 * square + 3 * t * cube)
     return table
 
 

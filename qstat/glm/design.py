@@ -16,6 +16,7 @@ from qstat.tables.column import listing, spell
 from qstat.tables.roles import MAX_LEVELS, infer_column
 
 MAX_COEFFICIENTS = 5000
+MAX_CELLS = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,10 @@ class Design:
 
     @classmethod
     def of_columns(cls, columns: Columns, names: list[str], intercept: bool = True) -> "Design":
-        factors = [Factor.infer(name, ["column", name], columns) for name in names]
+        factors = [
+            Factor.infer(name, ["column", name], columns) if columns.named else Factor(name, ["column", name])
+            for name in names
+        ]
         categories = [i for i, factor in enumerate(factors) if factor.kind == "category"]
         whole = [] if intercept else categories[:1]
         return cls(factors, [[(i, i not in whole)] for i in range(len(factors))])
@@ -102,6 +106,11 @@ class Design:
             raise InputError(
                 f"The model has {sum(widths):,} coefficients, and the limit is {MAX_COEFFICIENTS:,}. "
                 "Group levels, or remove interactions."
+            )
+        if sum(widths) * columns.n_rows > MAX_CELLS:
+            raise InputError(
+                f"{columns.n_rows:,} rows × {sum(widths):,} coefficients is over the limit of {MAX_CELLS:,}. "
+                "Group levels, or merge equal rows and give weights or exposure."
             )
         matrix, start = np.empty((sum(widths), columns.n_rows)), 0
         for block, width in zip(self.blocks, widths, strict=True):

@@ -35,7 +35,8 @@ class QGLM(RegressorMixin, BaseEstimator):
         quasibinomial or tweedie.
     link: the link to start from. By default identity for gaussian, logit for binomial, and otherwise log.
     learn_link: False gives the plain GLM.
-    power, alpha: Tweedie's power and the negative binomial's alpha. None means estimate it.
+    power: Tweedie's variance power. None means estimate it.
+    nb_alpha: the negative binomial's variance is mean + nb_alpha·mean². None means estimate it.
     robust: sandwich standard errors. Giving `clusters` to `fit` makes them cluster-robust.
     formula: such as "claims ~ age + C(area)". `fit` then takes one table, and no y.
 
@@ -49,7 +50,7 @@ class QGLM(RegressorMixin, BaseEstimator):
         link: str | None = None,
         learn_link: bool = True,
         power: float | None = None,
-        alpha: float | None = None,
+        nb_alpha: float | None = None,
         fit_intercept: bool = True,
         robust: bool = False,
         formula: str | None = None,
@@ -59,7 +60,7 @@ class QGLM(RegressorMixin, BaseEstimator):
         self.link = link
         self.learn_link = learn_link
         self.power = power
-        self.alpha = alpha
+        self.nb_alpha = nb_alpha
         self.fit_intercept = fit_intercept
         self.robust = robust
         self.formula = formula
@@ -87,7 +88,7 @@ class QGLM(RegressorMixin, BaseEstimator):
         clusters: Any = None,
     ) -> Self:
         """Each argument after X is one value a row, or the name of a column of X."""
-        family = Family.named(self.family, self.link, self.power, self.alpha)
+        family = Family.named(self.family, self.link, self.power, self.nb_alpha)
         columns, array = open_table(X, least_rows=2)
         arguments = {
             "y": y,
@@ -108,7 +109,7 @@ class QGLM(RegressorMixin, BaseEstimator):
             intercept=intercept,
             learn_link=bool(self.learn_link),
             estimate_family=family.name in ("tweedie", "negative_binomial")
-            and self.power is self.alpha is None,
+            and self.power is self.nb_alpha is None,
             errors=Errors(bool(self.robust), read_clusters(columns, clusters, used)),
             max_iter=check_count("max_iter", self.max_iter),
         )

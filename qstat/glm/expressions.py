@@ -110,7 +110,7 @@ def build_tree(node: ast.expr, columns: Columns, quoted: Mapping[str, str]) -> T
         case ast.Call(args=operands, keywords=[]) if function_name(node):
             return _call(function_name(node), operands, build, columns)
     raise InputError(
-        f"A formula cannot hold {ast.unparse(node)}. Compute it as a column of the table, and name that column."
+        f"A formula cannot hold {ast.unparse(node)}. Compute it as a column, and name that column."
     )
 
 

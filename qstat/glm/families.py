@@ -53,13 +53,13 @@ class Family:
             raise unknown("link", link, LINKS)
         if link in _PROBABILITY_LINKS and usual_link != "logit":
             raise InputError(f"The {link} link is for the binomial family, not the {known} family.")
-        for option, value, owner in (("power", power, "tweedie"), ("alpha", alpha, "negative_binomial")):
+        for option, value, owner in (("power", power, "tweedie"), ("nb_alpha", alpha, "negative_binomial")):
             if value is not None and known != owner:
                 raise InputError(f"{option} applies to family={owner!r}, not to {known!r}.")
         if power is not None and not (isinstance(power, Real) and (power == 0 or 1 <= power < np.inf)):
             raise InputError(f"A Tweedie power is 0, or 1 or more, not {power!r}.")
         if alpha is not None and not (isinstance(alpha, Real) and 0 < alpha < np.inf):
-            raise InputError(f"alpha must be a positive number, not {alpha!r}.")
+            raise InputError(f"nb_alpha must be a positive number, not {alpha!r}.")
         return cls(known, link, usual_power if power is None else float(power), float(alpha or 0))
 
     @property

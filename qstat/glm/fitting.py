@@ -37,7 +37,8 @@ def fit_model(
     problem: Problem, matrix: Floats, names: Sequence[str], options: Options
 ) -> tuple[Predictor, Result]:
     _check_varies(problem)
-    basis = orthonormalise(matrix, problem.weights, options.intercept)
+    # One memory order gives one order of sums, so a frame and its array get the very same fit.
+    basis = orthonormalise(np.ascontiguousarray(matrix), problem.weights, options.intercept)
     _report_collinear(basis, names)
     plain = fit_plain(problem, basis.columns, options.max_iter)
     n_iter = plain.n_iter
@@ -96,7 +97,7 @@ def _report_collinear(basis: Basis, names: Sequence[str]) -> None:
 def _report_separation(problem: Problem, basis: Basis, plain: PlainFit, names: Sequence[str]) -> None:
     if plain.runaway is None:
         return
-    columns = _listed([names[i] for i in np.flatnonzero(basis.columns_along(plain.runaway))])
+    columns = _listed([names[i] for i in np.flatnonzero(basis.columns_along(plain.runaway)).tolist()])
     if problem.family.proportions and np.abs(problem.y - plain.point.mean).max() < 1e-4:
         raise InputError(
             f"Complete separation: the outcome is predicted perfectly from {columns}, so the coefficients "

@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,10 @@ class _Reader:
 
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
-        self.quoted: dict[str, str] = {}
+        # Python's parser respells some letters, such as the µ of µg.
+        self.quoted = {normalize("NFKC", name): name for name in columns.names} | {
+            name: name for name in columns.names
+        }
         self.has_dot = False
 
     def _stand_in(self, name: str) -> str:

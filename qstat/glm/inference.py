@@ -72,6 +72,7 @@ def _uncentre(basis: Basis) -> Floats:
 
 def plain_estimate(problem: Problem, basis: Basis, fit: PlainFit, errors: Errors) -> Estimate:
     columns, point, first = basis.columns, fit.point, int(basis.intercept)
+    information: Floats
     if errors.sandwich:
         # The observed information keeps a sandwich right when the mean is misspecified too.
         information = (columns * problem.observed_information(point)) @ columns.T
@@ -92,7 +93,7 @@ def plain_estimate(problem: Problem, basis: Basis, fit: PlainFit, errors: Errors
 
 
 def learned_estimate(problem: Problem, basis: Basis, fit: LearnedFit, errors: Errors) -> Estimate:
-    """A coefficient is its column's effect on the link scale, averaged over the training rows.
+    """The coefficients describe the straight line nearest to the learned curve over the training rows.
 
     The ridge counts as a prior, so that intervals allow for the bias that it brings.
     """
@@ -101,7 +102,7 @@ def learned_estimate(problem: Problem, basis: Basis, fit: LearnedFit, errors: Er
     ridge = np.diag(np.pad(fit.penalty.roots**2, (len(columns), 0)))
     bread = axes @ np.linalg.solve(axes.T @ (sums.information + ridge) @ axes, axes.T)
     n_parameters = float(np.sum(bread * sums.information))
-    level, slope = map(float, sums.means)
+    level, slope = map(float, sums.line)
     curve = Curve(
         float(fit.z.min()), float(fit.z.max()), level, slope, fit.shape, problem.family.link_name == "log"
     )
@@ -113,8 +114,8 @@ def learned_estimate(problem: Problem, basis: Basis, fit: LearnedFit, errors: Er
     covariance, dispersion = _covariance(problem, fit.point, bread, jacobian, n_parameters, errors)
     to_raw = block_diag(basis.transform, np.eye(len(fit.shape)))
     direction = basis.transform @ fit.direction
-    effects = slope * to_raw[: len(direction)] + np.outer(direction, sums.mean_gradients[1])
-    report = _uncentre(basis) @ np.vstack([effects, sums.mean_gradients[0]])
+    effects = slope * to_raw[: len(direction)] + np.outer(direction, sums.line_gradients[1])
+    report = _uncentre(basis) @ np.vstack([effects, sums.line_gradients[0]])
     return Estimate(
         direction,
         curve,

@@ -59,7 +59,7 @@ class Encoding:
             design, intercept = parse_formula(
                 formula if intercept else f"{formula} - 1", columns, named.values()
             )
-        kept = {role: named[role] for role in ("exposure", "offset") if role in named}
+        kept: dict[str, str] = {role: named[role] for role in ("exposure", "offset") if role in named}
         return cls(design, columns.named or formula is not None, kept), intercept
 
     def matrix(self, columns: Columns, array: Floats | None) -> Floats:

@@ -11,13 +11,13 @@ from scipy.linalg import block_diag, null_space
 
 from qstat.arrays import Floats
 from qstat.glm.basis import blocks
-from qstat.glm.curve import LEVEL, MIDDLE, N_SHAPE, SLOPE_GRADIENT, VALUE_GRADIENT, curve_table
+from qstat.glm.curve import LEVEL, N_SHAPE, VALUE_GRADIENT, curve_table, interpolated_curve
 from qstat.glm.plain import PlainFit, Point, Problem, fit_plain
 from qstat.glm.shape import BinnedScores, Penalty, knots_over, made_monotone, starting_penalties
 
 # In units of the dispersion: the gain on bins that is worth following up, and the gain that ends the rounds.
 _WORTH_FITTING = 3.0
-_SETTLED = 0.25
+_SETTLED = 0.05
 _MAX_ROUNDS = 50
 
 
@@ -27,6 +27,7 @@ class LearnedFit:
     shape: Floats
     penalty: Penalty
     z: Floats
+    slopes: Floats
     point: Point
     objective: float
 
@@ -41,37 +42,33 @@ class Sums:
     """Sums over the rows, about the direction and then the shape."""
 
     information: Floats
-    score: Floats
-    means: Floats
-    """The weighted means of h and of dh/dz."""
-    mean_gradients: Floats
+    line: Floats
+    """The level and slope of the straight line nearest to the curve: the weighted means of h and of z·h."""
+    line_gradients: Floats
     """(2, parameters)."""
 
 
 def sum_rows(problem: Problem, columns: Floats, fit: LearnedFit) -> Sums:
     width, size = len(columns), len(columns) + N_SHAPE
-    score, information = problem.scoring(fit.point)
-    roots, shares = np.sqrt(information), problem.weights / problem.weights.sum()
-    total, gradient = np.zeros((size, size)), np.zeros(size)
-    means, by_direction = np.zeros(2 + 2 * N_SHAPE), np.zeros((2, width))
+    roots, shares = np.sqrt(problem.scoring(fit.point)[1]), problem.weights / problem.weights.sum()
+    moments = np.stack([shares, shares * fit.z])
+    information, gradients = np.zeros((size, size)), np.zeros((2, size))
     for rows in blocks(len(roots)):
         table = curve_table(fit.z[rows], fit.shape, True)
         scaled = np.empty((size, table.shape[1]))
         np.multiply(columns[:, rows], table[1] * roots[rows], out=scaled[:width])
         np.multiply(table[VALUE_GRADIENT], roots[rows], out=scaled[width:])
-        total += scaled @ scaled.T
-        gradient += scaled @ (score[rows] / roots[rows])
-        means += table @ shares[rows]
-        by_direction[0] += columns[:, rows] @ (shares[rows] * table[1])
-        by_direction[1] -= columns[:, rows] @ (shares[rows] * table[SLOPE_GRADIENT][MIDDLE])
-    by_shape = np.stack([means[VALUE_GRADIENT], means[SLOPE_GRADIENT]])
-    return Sums(total, gradient, means[:2], np.hstack([by_direction, by_shape]))
+        information += scaled @ scaled.T
+        gradients += (moments[:, rows] / roots[rows]) @ scaled.T
+    values = fit.point.eta - problem.offset
+    gradients[1, :width] += columns @ (shares * values)
+    return Sums(information, moments @ values, gradients)
 
 
 def learn_link(
     problem: Problem, columns: Floats, plain: PlainFit, dispersion: float
 ) -> tuple[LearnedFit | None, float]:
-    """The fit, unless the bins show no curve, and its gain in scaled deviance. `columns` have no intercept."""
+    """The fit, unless the bins show no curve, and its gain in scaled deviance. `columns` omit the ones."""
     slope = float(np.linalg.norm(plain.coefficients[1:]))
     direction = plain.coefficients[1:] / slope
     z = direction @ columns
@@ -84,35 +81,52 @@ def learn_link(
     shape, gain, penalty = max(found, key=lambda candidate: candidate[1])
     if not gain > _WORTH_FITTING * dispersion:
         return None, max(gain / dispersion, 0.0)
-    straight = LearnedFit(direction, penalty.anchor, penalty, z, plain.point, plain.point.deviance)
+    straight = LearnedFit(
+        direction, penalty.anchor, penalty, z, np.full(len(z), slope), plain.point, plain.point.deviance
+    )
     fit = refine(problem, columns, _toward(problem, straight, shape), dispersion)
-    return fit, max((plain.point.deviance - fit.point.deviance) / dispersion, 0.0)
+    # Rows may be noisier where the curve bends than elsewhere, and noise is no evidence for it.
+    bend = (fit.point.eta - plain.point.eta) ** 2
+    local_dispersion = float(score**2 @ bend) / (float(information @ bend) or 1.0)
+    return fit, max((plain.point.deviance - fit.point.deviance) / max(dispersion, local_dispersion), 0.0)
 
 
 def refine(problem: Problem, columns: Floats, fit: LearnedFit, dispersion: float) -> LearnedFit:
-    """Run rounds from `fit` until they gain no more."""
-    fit = _with_shape(problem, fit, fit.shape)
+    """Run rounds from `fit` until they gain no more. A Hessian serves while the gains fall quickly."""
+    fit = _reshape(problem, _with_shape(problem, fit, fit.shape))
+    inverse, last_gain = None, np.inf
     for _ in range(_MAX_ROUNDS):
-        turn, expected = _newton_turn(problem, columns, fit)
-        before = fit.objective
-        for halvings in range(6):
-            direction = fit.direction + turn / 2**halvings
-            direction /= np.linalg.norm(direction)
-            turned = replace(fit, direction=direction, z=direction @ columns)
-            trial = _reshape(problem, _with_shape(problem, turned, fit.shape))
-            if trial.objective < before or expected < _SETTLED * dispersion:
-                break
-        fit = trial if trial.objective < before else _reshape(problem, fit)
-        # Newton's steps shrink so fast that the next gain is a small part of this one.
-        if before - fit.objective < _SETTLED * dispersion:
+        if inverse is None:
+            inverse = _inverse_hessian(problem, columns, fit)
+        gradient = columns @ (problem.scoring(fit.point)[0] * fit.slopes)
+        gradient -= fit.direction * (fit.direction @ gradient)
+        turn = inverse @ gradient
+        if max(float(turn @ gradient), last_gain / 100) < _SETTLED * dispersion:
             break
+        before, fit = fit.objective, _reshape(problem, _turned(problem, columns, fit, turn))
+        gain = before - fit.objective
+        if gain < _SETTLED * dispersion:
+            break
+        inverse, last_gain = inverse if gain < last_gain / 5 else None, gain
     return _finish(problem, fit)
 
 
 def _with_shape(problem: Problem, fit: LearnedFit, shape: Floats) -> LearnedFit:
-    point = problem.at(curve_table(fit.z, shape, False)[0])
+    values, slopes = interpolated_curve(fit.z, shape)
+    point = problem.at(values)
     objective = point.deviance + fit.penalty.cost(shape, knots_over(fit.z))
-    return replace(fit, shape=shape, point=point, objective=objective)
+    return replace(fit, shape=shape, slopes=slopes, point=point, objective=objective)
+
+
+def _turned(problem: Problem, columns: Floats, fit: LearnedFit, turn: Floats) -> LearnedFit:
+    """Go as far along `turn` as lowers the objective, if need be with the shape following."""
+    for halvings in range(5):
+        direction = fit.direction + turn / 2**halvings
+        direction /= np.linalg.norm(direction)
+        trial = _with_shape(problem, replace(fit, direction=direction, z=direction @ columns), fit.shape)
+        if trial.objective < fit.objective or (trial := _reshape(problem, trial)).objective < fit.objective:
+            return trial
+    return fit
 
 
 def _toward(problem: Problem, fit: LearnedFit, shape: Floats) -> LearnedFit:
@@ -131,20 +145,18 @@ def _reshape(problem: Problem, fit: LearnedFit) -> LearnedFit:
     return _toward(problem, fit, bins.best_shape(fit.shape, fit.penalty)[0])
 
 
-def _newton_turn(problem: Problem, columns: Floats, fit: LearnedFit) -> tuple[Floats, float]:
-    """The direction's part of a step in all parameters, and the gain expected of that step."""
-    sums = sum_rows(problem, columns, fit)
-    table = curve_table(knots_over(fit.z), fit.shape, True)
-    jacobian = np.pad(fit.penalty.jacobian(table), ((len(columns), 0), (0, 0)))
-    axes = fit.free_axes
-    gradient = axes.T @ (sums.score - jacobian @ fit.penalty.residuals(fit.shape, table))
-    step = np.linalg.solve(axes.T @ (sums.information + jacobian @ jacobian.T) @ axes, gradient)
-    return (axes @ step)[: len(columns)], float(step @ gradient)
+def _inverse_hessian(problem: Problem, columns: Floats, fit: LearnedFit) -> Floats:
+    """The direction's block, which allows for the shape's following it."""
+    width, axes = len(columns), fit.free_axes
+    hessian = sum_rows(problem, columns, fit).information
+    jacobian = fit.penalty.jacobian(curve_table(knots_over(fit.z), fit.shape, True))
+    hessian[width:, width:] += jacobian @ jacobian.T
+    return axes[:width] @ np.linalg.solve(axes.T @ hessian @ axes, axes[:width].T)
 
 
 def _finish(problem: Problem, fit: LearnedFit) -> LearnedFit:
     """Make the curve monotone, then solve its level, so that a canonical link matches the observed total."""
-    shape = made_monotone(fit.shape, fit.z.min(), fit.z.max())
+    shape = made_monotone(fit.shape, float(fit.z.min()), float(fit.z.max()))
     fixed = replace(problem, offset=problem.offset + curve_table(fit.z, shape, False)[0])
     level = fit_plain(fixed, np.ones((1, len(fit.z))), max_iter=100, start=np.zeros(1))
     shape[LEVEL] += level.coefficients[0]

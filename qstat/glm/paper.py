@@ -141,9 +141,11 @@ class PaperQGLM(RegressorMixin, BaseEstimator):
         features = self._features(X)
         return strawberry.circuit_programs(self.circuit_, features)
 
-    def predict_fock(self, X: Any, *, cutoff: int = 20) -> Floats:
-        """Predict on Strawberry Fields' Fock backend: with all modes if they fit, or else with mode 0 alone."""
+    def predict_fock(self, X: Any, *, cutoff: int | None = None) -> Floats:
+        """Predict on Strawberry Fields' Fock backend: with all modes if they fit, or else mode 0 alone."""
         features, circuit = self._features(X), self.circuit_
+        if cutoff is None:
+            cutoff = 20 if circuit.gate == "kerr" and circuit.n_modes <= 4 else 80
         whole = check_count("cutoff", cutoff) ** circuit.n_modes <= strawberry.MAX_AMPLITUDES
         whole &= circuit.n_modes == 1 or cutoff**4 <= strawberry.MAX_AMPLITUDES  # A beam splitter's tensor.
         programs = (strawberry.circuit_programs if whole else strawberry.readout_programs)(circuit, features)
@@ -163,6 +165,11 @@ class PaperQGLM(RegressorMixin, BaseEstimator):
             "losses": self.loss_curve_,
         }
         archive.save(path, "qglm", state)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # The recipe stops after a fixed number of steps.
+        return tags
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:

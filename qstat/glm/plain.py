@@ -9,6 +9,8 @@ from qstat.errors import InputError
 from qstat.glm.basis import gram
 from qstat.glm.families import Family
 
+_SCORING_STEPS = 6
+
 
 @dataclass(frozen=True)
 class Point:
@@ -75,6 +77,9 @@ def fit_plain(problem: Problem, columns: Floats, max_iter: int, start: Floats | 
     factored = np.full(n_rows, np.inf)
     for iteration in range(1, max_iter + 1):
         score, information = problem.scoring(point)
+        if iteration > _SCORING_STEPS:
+            # Scoring crawls when the model fits badly, and Newton's method does not.
+            information = np.maximum(problem.observed_information(point), information / 20)
         if np.abs(factored / information - 1).max() > 0.02:
             hessian, factored = gram(columns, information), information
         gradient = columns @ score

@@ -105,7 +105,10 @@ class Result:
         lines = [f"{label:<17}{fact}" for label, fact in facts.items()]
         lines += ["", table.to_string(float_format="{:.5g}".format, formatters=formats, col_space=10)]
         if self.link_kept:
-            lines += ["", f"Each estimate is an effect on the {self.link} scale, averaged over the rows."]
+            lines += [
+                "",
+                f"Estimates are average effects on the {self.link} scale. Use predict for single rows.",
+            ]
         if collinear := table.index[table["estimate"].isna()].tolist():
             lines += ["", f"Collinear, so left out: {', '.join(collinear)}"]
         return Summary("\n".join(lines))

@@ -11,7 +11,9 @@ from qstat.kernels import kernel
 
 _BINS = 160
 _START_KAPPA, _START_WIDTH, _START_MIDDLES = 0.4, 0.7, (-1.5, 0.0, 1.5)
-_PRECISIONS = np.array([0, 0, 1, 1, 10, 4, 0.5])
+_PRECISIONS = np.array([0, 0, 0.1, 0.1, 10, 4, 0.5])
+# A softer wall leaves a fall whose removal tilts the whole curve, and so biases the coefficients.
+_WALL_STEEPNESS = 30
 
 
 @kernel
@@ -52,7 +54,9 @@ def starting_penalties(line: Floats, dispersion: float, unit: float, information
     """One for each start. `line` is the plain GLM's level and slope, and `unit` the link scale's unit."""
     roots = np.sqrt(dispersion * _PRECISIONS) / np.array([1, 1, unit, unit, 1, 1, 1])
     anchors = [[*line, 0, 0, _START_KAPPA, np.log(_START_WIDTH), middle] for middle in _START_MIDDLES]
-    return [Penalty(np.array(anchor), roots, np.sqrt(information / _BINS)) for anchor in anchors]
+    return [
+        Penalty(np.array(anchor), roots, _WALL_STEEPNESS * np.sqrt(information / _BINS)) for anchor in anchors
+    ]
 
 
 def knots_over(z: Floats) -> Floats:
