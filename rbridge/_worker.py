@@ -59,8 +59,8 @@ def main() -> None:
         import rpy2.rinterface as r
         from rpy2.rinterface_lib import callbacks, embedded
 
-        embedded.set_initoptions(("rbridge", "--quiet", "--no-save", "--no-restore"))
-        callbacks.consolewrite_print = lambda text: None
+        embedded.set_initoptions(("rbridge", "--quiet", "--no-save", "--no-restore"))  # type: ignore[arg-type]
+        callbacks.consolewrite_print = lambda s: None
         r.initr(interactive=False)
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")

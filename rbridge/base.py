@@ -22,6 +22,7 @@ class REstimator(BaseEstimator):
     random_state: Seed
     n_jobs: int | None
     timeout: float | None
+    seed_: int
     _packages: ClassVar[tuple[str, ...]] = ()
 
     def packages(self) -> tuple[str, ...]:

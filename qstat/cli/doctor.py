@@ -71,9 +71,7 @@ def _show_r() -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    print(
-        f"qstatkit {__version__} on Python {platform.python_version()}. Run pip commands in your clone of qstat."
-    )
+    print(f"qstatkit {__version__} on Python {platform.python_version()}. Run pip in your clone of qstat.")
     _show("Core", _installed(_CORE), "pip install .")
     for extra, (purpose, distributions) in _EXTRAS.items():
         _show(purpose, _installed(distributions), install_command(extra))

@@ -25,7 +25,7 @@ def add_parser(commands: Any) -> None:
                 "--backend",
                 default="fake_hanoi",
                 metavar="NAME",
-                help="what takes the hardware's place (default: fake_hanoi, a noise model of the paper's device)",
+                help="in the hardware's place (default: fake_hanoi, a noise model of the paper's device)",
             )
             study.add_argument(
                 "--noisy-runs",

@@ -89,9 +89,8 @@ fit_dglars <- function(x, y, family, criterion) {
 fit_lasso <- function(x, y, bounds, engine) {
   columns <- independent_design(x)
   if (engine == "lasso2") {
-    fits <- lasso2::l1ce(y ~ ., data.frame(columns, y = y), bound = bounds)
-    # lasso2 warns here about the environments of formulas that it made itself.
-    best <- which.min(suppressWarnings(lasso2::gcv(fits))[, "gcv"])
+    fits <- lasso2::l1ce(y ~ ., data.frame(columns, y = y), sweep.out = ~1, bound = bounds)
+    best <- which.min(lasso2::gcv(fits)[, "gcv"])
     return(linear(matrix(stats::coef(fits), length(bounds))[best, ], columns, "identity"))
   }
   path <- lars::lars(columns, y)

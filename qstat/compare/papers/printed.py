@@ -49,5 +49,7 @@ TABLE_6 = _by_case(_TABLE_6, TABLE_6_METHODS, tuple(TREES_BY_BATCH_SIZE))
 
 # Farrelly, Namuduri and Chukwu, Quantum Generalized Linear Models, Tables 2 and 3: scaled MSE.
 _MODELS = ("Random Forest", "BART", "Boosted Regression", "DGLARS", "HLASSO", "GLM", "QGLM", "Mean")
-TABLE_2 = dict(zip(_MODELS, (0.80, 0.78, 0.78, 0.81, 0.81, 0.81, 0.82, 0.85), strict=True))
-TABLE_3 = dict(zip(_MODELS, (0.125, 0.125, 0.119, 0.114, 0.120, 0.119, 0.106, 0.115), strict=True))
+TABLE_2 = dict(zip(_MODELS, ("0.80", "0.78", "0.78", "0.81", "0.81", "0.81", "0.82", "0.85"), strict=True))
+TABLE_3 = dict(
+    zip(_MODELS, ("0.125", "0.125", "0.119", "0.114", "0.120", "0.119", "0.106", "0.115"), strict=True)
+)

@@ -30,7 +30,7 @@ def _models(quick: bool) -> dict[str, Any]:
         "HLASSO": rbridge.Lasso2(),
         "GLM": rbridge.PoissonGLM(),
         "QGLM without an intercept": qstat.QGLM.paper(intercept=False),
-        "QGLM, our default": qstat.QGLM("quasipoisson"),
+        "Default QGLM": qstat.QGLM("quasipoisson"),
     }
 
 
@@ -43,7 +43,7 @@ def _compare(table: pd.DataFrame, n_splits: int, quick: bool, progress: bool) ->
     return replace(result, table=scores.assign(value=scores["value"] * (6 / np.ptp(table["y"])) ** 2))
 
 
-def _beside(result: Comparison, printed: dict[str, float]) -> pd.DataFrame:
+def _beside(result: Comparison, printed: dict[str, str]) -> pd.DataFrame:
     rows = []
     for row in result.summary().itertuples():
         cells = {"Model": row.method, "Paper": printed.get(row.method)}
@@ -67,7 +67,7 @@ def reproduce_qglm(
         f"The paper uses one 70/30 split. Ours are the mean±SD of {n_splits}.",
         "The paper gives no coefficients for its simulation, and the scaled error depends on them and on the "
         "largest outcome. Compare the order of the models, not the size of the figures.",
-        "QGLM is the paper's circuit and training, with a Kerr gate and an intercept. The paper has no intercept.",
+        "QGLM is the paper's circuit and training with a Kerr gate, plus an intercept that the paper lacks.",
     ]
     if data is None:
         notes.append("Only the simulation was run. For Table 3, pass UCI's Forest Fires file with --data.")
