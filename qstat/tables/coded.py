@@ -1,0 +1,51 @@
+"""A table as one matrix of doubles, which is how another language such as R hands it over."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qstat.arrays import Floats
+from qstat.errors import unknown
+
+_KINDS = ("number", "category", "ordered", "text", "boolean", "date")
+
+
+def frame_from_codes(
+    matrix: Floats, names: Sequence[Hashable], kinds: Sequence[str], labels: Sequence[Sequence[Any] | None]
+) -> pd.DataFrame:
+    """The DataFrame that a Python user would hold, so that it gets the same roles and the same fills.
+
+    A column's kind is "number", "boolean" (0 or 1), "date" (any numbers; it is only carried), or
+    "category", "ordered" or "text", whose cells are positions from 0 in its `labels`. NaN is a blank.
+    """
+    columns = np.asarray(matrix, dtype=float).T
+    parts = [_decoded(*column) for column in zip(columns, kinds, labels, strict=True)]
+    return pd.DataFrame(dict(enumerate(parts))).set_axis(list(names), axis=1)
+
+
+def frame_to_codes(frame: pd.DataFrame, labels: Sequence[Sequence[Any] | None]) -> Floats:
+    """The matrix of a filled frame. Dates, and labels that `labels` lacks, come back as NaN."""
+    matrix = np.full(frame.shape, np.nan, order="F")
+    for values, (_, series), known in zip(matrix.T, frame.items(), labels, strict=True):
+        if known is not None and len(known):
+            codes = pd.Index(known).get_indexer(series)
+            values[:] = np.where(codes < 0, np.nan, codes)
+        elif series.dtype.kind in "fiub":
+            values[:] = series.to_numpy(float, na_value=np.nan)
+    return matrix
+
+
+def _decoded(values: Floats, kind: str, labels: Sequence[Any] | None) -> Any:
+    if kind not in _KINDS:
+        raise unknown("kind of column", kind, _KINDS)
+    if kind == "number":
+        return values
+    if kind == "boolean":
+        return pd.arrays.BooleanArray(values == 1, np.isnan(values))
+    if kind == "date":
+        return np.where(np.isnan(values), np.datetime64("NaT", "s"), np.datetime64(0, "s"))
+    codes = np.nan_to_num(values, nan=-1).astype(np.intp)
+    coded = pd.Categorical.from_codes(codes, [] if labels is None else list(labels), kind == "ordered")
+    return np.asarray(coded, dtype=object) if kind == "text" else coded

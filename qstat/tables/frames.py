@@ -1,0 +1,87 @@
+"""One way to read and write the cells of NumPy, pandas and Polars tables."""
+
+import sys
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from qstat.errors import InputError
+from qstat.tables.column import Cells, Fill
+from qstat.tables.pandas_frame import PandasFrame
+
+
+class Frame(Protocol):
+    names: list[Hashable]
+    n_rows: int
+    named: bool
+
+    def dtype_name(self, position: int) -> str: ...
+
+    def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
+        """Each position with its cells, in any order. The arrays may be views of the table."""
+
+    def write(self, fills: Mapping[int, Fill]) -> Any:
+        """A new table, with the fills written into the columns at those positions."""
+
+
+def as_frame(table: Any) -> Frame:
+    if isinstance(table, pd.DataFrame):
+        return PandasFrame(table)
+    polars = sys.modules.get("polars")
+    if polars is not None and isinstance(table, polars.DataFrame):
+        from qstat.tables.polars_frame import PolarsFrame
+
+        return PolarsFrame(table)
+    return ArrayFrame(table)
+
+
+class ArrayFrame:
+    """Columns are named by their position, from 0."""
+
+    named = False
+
+    def __init__(self, table: Any) -> None:
+        self.array = _as_array(table)
+        self.n_rows = len(self.array)
+        self.names: list[Hashable] = list(range(self.array.shape[1]))
+
+    def dtype_name(self, position: int) -> str:
+        return str(self.array.dtype) if self.array.dtype.kind in "fiub" else "object"
+
+    def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
+        if self.array.dtype.kind in "fiub":
+            return ((j, self.array[:, j].astype(float, copy=False)) for j in positions)
+        dtype = None if self.array.dtype.kind in "mM" else object
+        return PandasFrame(pd.DataFrame(self.array, dtype=dtype)).read(positions)
+
+    def write(self, fills: Mapping[int, Fill]) -> np.ndarray:
+        labelled = any(isinstance(level, str) for fill in fills.values() for level in fill.column.levels)
+        result = (
+            self.array.astype(object) if labelled and self.array.dtype.kind == "f" else self.array.copy("K")
+        )
+        for position, fill in fills.items():
+            result[fill.rows, position] = fill.values()
+        return result
+
+
+def _as_array(table: Any) -> np.ndarray:
+    if hasattr(table, "toarray"):
+        raise InputError("A sparse matrix cannot be used. Convert it with .toarray().")
+    if isinstance(table, np.ma.MaskedArray):
+        table = np.where(np.ma.getmaskarray(table), np.nan, table.data)
+    try:
+        array = np.asarray(table)
+    except ValueError as error:
+        raise InputError("The rows of the table differ in length.") from error
+    if array.dtype.kind == "U" and isinstance(table, list | tuple):
+        array = np.array(table, dtype=object)  # NumPy would turn the numbers and NaN into text.
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a 2D array or a pandas or Polars DataFrame, not {type(table).__name__} of shape "
+            f"{array.shape}. Reshape your data into rows and columns."
+        )
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported.")
+    return array

@@ -1,0 +1,162 @@
+"""The cells of a pandas DataFrame. Plain numeric columns move in blocks, as pandas is slow per column."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, pandas_dtype
+
+from qstat.tables.column import Cells, Column, Fill, Labels, Opaque, spell
+
+_BLOCK_CELLS = 1 << 20
+_COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+_NUMERIC_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+
+
+class PandasFrame:
+    named = True
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+        self.n_rows = len(table)
+        self.names: list[Hashable] = table.columns.tolist()
+        self.dtypes = table.dtypes.tolist()
+
+    def dtype_name(self, position: int) -> str:
+        dtype = self.dtypes[position]
+        return "float64" if dtype == np.float64 else str(dtype)  # NumPy is slow to spell a type.
+
+    def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
+        plain = [j for j in positions if _is_plain(self.dtypes[j], "fiu")]
+        for group in self._groups(plain):
+            yield from zip(group, self._take(group).to_numpy(float).T, strict=True)
+        for j in sorted(set(positions).difference(plain)):
+            yield j, _cells(self._series(j))
+
+    def write(self, fills: Mapping[int, Fill]) -> pd.DataFrame:
+        result = self.table.copy(deep=not _COPY_ON_WRITE)
+        blocks: dict[np.dtype, list[int]] = {}
+        for j, fill in fills.items():
+            if _is_plain(self.dtypes[j], "f") and _takes_floats(fill.column):
+                blocks.setdefault(self.dtypes[j], []).append(j)
+            else:
+                series = _written(self._series(j), fill)
+                result.isetitem(j, series if series.dtype == object else series.array)
+        for positions in blocks.values():
+            for group in self._groups(sorted(positions)):
+                block = self._take(group).to_numpy(copy=True)
+                for values, j in zip(block.T, group, strict=True):
+                    values[fills[j].rows] = fills[j].values()
+                result.isetitem(group, block)
+        return result
+
+    def _groups(self, positions: list[int]) -> Iterator[list[int]]:
+        width = max(1, _BLOCK_CELLS // max(1, self.n_rows))
+        return (positions[start : start + width] for start in range(0, len(positions), width))
+
+    def _take(self, group: list[int]) -> pd.DataFrame:
+        return self.table if group == list(range(len(self.names))) else self.table.take(group, axis=1)
+
+    def _series(self, position: int) -> pd.Series:
+        name = self.names[position]
+        return self.table[name] if isinstance(name, str) else self.table.iloc[:, position]
+
+
+def _is_plain(dtype: Any, kinds: str) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in kinds
+
+
+def _takes_floats(column: Column) -> bool:
+    return not column.categories and all(type(level) in (int, float) for level in column.levels)
+
+
+def _is_decimal(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and dtype.type is Decimal
+
+
+def _cells(series: pd.Series) -> Cells:
+    dtype, array = series.dtype, series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Labels(array.codes.astype(np.intp), dtype.categories.tolist(), True, bool(dtype.ordered))
+    if dtype.kind == "c":
+        return Opaque(np.asarray(array.isna()))
+    if dtype.kind in "fiu":
+        return array.to_numpy(float, na_value=np.nan)
+    if _is_decimal(dtype) or (_is_plain(dtype, "O") and infer_dtype(series) in _NUMERIC_OBJECTS):
+        return np.where(array.isna(), np.nan, array.to_numpy(object)).astype(float)
+    try:
+        codes, labels = array.factorize()
+    except (TypeError, NotImplementedError):
+        return Opaque(np.asarray(array.isna()))
+    return Labels(codes, [x.item() if isinstance(x, np.number | np.bool_) else x for x in labels.tolist()])
+
+
+def _written(series: pd.Series, fill: Fill) -> pd.Series:
+    column, values, dtype = fill.column, fill.values(), series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        array = _with_categories(series.array, values, column)
+    elif _is_untyped(series, column):
+        return _as_trained(series, fill)
+    elif _is_decimal(dtype):
+        array, values = series.array.copy(), [Decimal(f"{x:.{dtype.pyarrow_dtype.scale}f}") for x in values]
+    elif dtype.kind in "fiu":
+        array, values = _with_room(series, values)
+    else:
+        array = series.array.copy()
+        if _is_text(series) and not isinstance(next(iter(column.levels), None), str):
+            values = np.array([spell(value) for value in values.tolist()], dtype=object)
+        elif column.role == "number" and column.whole:
+            values = np.array([int(value) for value in values], dtype=object)
+    if len(values):
+        array[fill.rows] = values if _is_plain(dtype, "O") else pd.array(values, dtype=array.dtype)
+    return pd.Series(array, series.index, dtype=object if _is_plain(dtype, "O") else None, copy=False)
+
+
+def _is_text(series: pd.Series) -> bool:
+    return series.dtype.type is str or infer_dtype(series) == "string"
+
+
+def _is_untyped(series: pd.Series, column: Column) -> bool:
+    """True for a wholly blank column whose type says only that it is blank."""
+    vague = _is_plain(series.dtype, "Of") or series.dtype.type in (type(None), type(pd.NA))
+    return vague and bool(series.array.isna().all())
+
+
+def _as_trained(series: pd.Series, fill: Fill) -> pd.Series:
+    column = fill.column
+    cells = np.full(len(series), None, dtype=object)
+    cells[fill.rows] = fill.values()
+    if column.categories:
+        return pd.Series(pd.Categorical(cells, column.categories, column.ordered), series.index)
+    with suppress(TypeError, ValueError):  # The training type may be another library's, or hold no blank.
+        dtype = pandas_dtype(column.dtype)
+        if fill.rows.all() or not _is_plain(dtype, "b"):
+            return pd.Series(cells, series.index, dtype=dtype)
+    return pd.Series(cells, series.index).infer_objects()
+
+
+def _with_categories(array: pd.Categorical, values: np.ndarray, column: Column) -> pd.Categorical:
+    """A copy that can hold `values`: a new table may list fewer levels than training saw."""
+    present = array.categories.tolist()
+    absent = set(values.tolist()).difference(present)
+    if not absent:
+        return array.copy()
+    trained = column.categories or column.levels
+    if set(present) <= set(trained):
+        return array.set_categories(trained)
+    return array.add_categories(sorted(absent))
+
+
+def _with_room(series: pd.Series, values: np.ndarray) -> tuple[Any, np.ndarray]:
+    """A copy of a numeric column that can hold `values`: a new table may have typed 2.0 as an integer."""
+    if infer_dtype(values) == "string":
+        return series.astype(object).array, values
+    values = values.astype(float)
+    if series.dtype.kind in "iu":
+        limits = np.iinfo(getattr(series.dtype, "numpy_dtype", series.dtype))
+        if not ((values % 1 == 0) & (limits.min <= values) & (values <= limits.max)).all():
+            return series.astype("Float64").array, values
+    return series.array.copy(), values

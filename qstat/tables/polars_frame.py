@@ -1,0 +1,78 @@
+"""The cells of a Polars DataFrame. Both null and NaN are blanks."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from qstat.tables.column import Cells, Column, Fill, Labels, Opaque, spell
+
+_NUMERIC_TYPES = {
+    f"{kind}{bits}".lower(): getattr(pl, f"{kind}{bits}")
+    for kind, sizes in (("Int", (8, 16, 32, 64)), ("UInt", (8, 16, 32, 64)), ("Float", (32, 64)))
+    for bits in sizes
+}
+
+
+class PolarsFrame:
+    named = True
+
+    def __init__(self, table: pl.DataFrame) -> None:
+        self.columns = table.get_columns()
+        self.n_rows = table.height
+        self.names: list[Hashable] = list(table.columns)
+
+    def dtype_name(self, position: int) -> str:
+        name = self.columns[position].dtype.base_type().__name__.lower()
+        return {"string": "str", "boolean": "bool"}.get(name, name)
+
+    def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
+        return ((j, _cells(self.columns[j])) for j in positions)
+
+    def write(self, fills: Mapping[int, Fill]) -> pl.DataFrame:
+        return pl.DataFrame([_written(s, fills[j]) if j in fills else s for j, s in enumerate(self.columns)])
+
+
+def _cells(series: pl.Series) -> Cells:
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == pl.Null:
+        return series.cast(pl.Float64).to_numpy()
+    if dtype.is_nested() or dtype == pl.Object:
+        return Opaque(series.is_null().to_numpy())
+    if isinstance(dtype, pl.Enum):
+        codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return Labels(codes, dtype.categories.to_list(), True, True)
+    plain = series.cast(pl.String) if dtype == pl.Categorical else series
+    codes = plain.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    return Labels(codes, plain.drop_nulls().unique().sort().to_list(), dtype == pl.Categorical)
+
+
+def _trained_type(column: Column) -> Any:
+    if column.role == "number" or type(column.levels[0]) in (int, float):
+        return _NUMERIC_TYPES.get(column.dtype.lower(), pl.Float64)
+    if column.categories and isinstance(column.levels[0], str):
+        return pl.Enum(column.categories) if column.ordered else pl.Categorical
+    return pl.Series(column.levels, strict=False).dtype
+
+
+def _written(series: pl.Series, fill: Fill) -> pl.Series:
+    column, values, dtype = fill.column, fill.values(), series.dtype
+    numeric = column.role == "number" or type(column.levels[0]) in (int, float)
+    if dtype == pl.Null or (not numeric and dtype.is_float() and series.fill_nan(None).count() == 0):
+        dtype = _trained_type(column)
+        series = pl.Series(series.name, [None] * len(series), dtype)
+    if not len(values):
+        return series
+    if dtype in (pl.String, pl.Categorical, pl.Enum) or (dtype.is_numeric() and isinstance(values[0], str)):
+        new = pl.Series([spell(value) for value in values.tolist()])
+        if isinstance(dtype, pl.Enum):
+            dtype = pl.Enum(list(dict.fromkeys([*dtype.categories, *new.unique().sort()])))
+        elif dtype.is_numeric():
+            dtype = pl.String()
+    else:
+        new = pl.Series(values.astype(float) if numeric else values.tolist())
+        if dtype.is_integer() and not new.cast(dtype, strict=False).eq_missing(new).all():
+            dtype = pl.Float64()
+    spread = new.cast(dtype).gather(np.maximum(np.cumsum(fill.rows) - 1, 0))
+    return spread.zip_with(pl.Series(fill.rows), series.cast(dtype)).alias(series.name)
