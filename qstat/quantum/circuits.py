@@ -44,7 +44,7 @@ def clifford_loader(x: ArrayLike, layout: str = "diagonal") -> QuantumCircuit:
     if np.ndim(x) != 1:
         raise InputError(f"x must be a vector; its shape is {np.shape(x)}.")
     circuit = dpp_circuit(np.reshape(x, (-1, 1)), layout)
-    if np.size(x) == 1 and np.sum(x) < 0:
+    if np.size(x) == 1 and np.asarray(x, dtype=float)[0] < 0:
         circuit.global_phase = np.pi  # One qubit has no rotation to carry the sign.
     return circuit
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _RULES = ("determinant", "frequent")
 _DEFAULTS = {"layout": "givens", "shots": 1000, "deterministic": False, "rule": "determinant"}
-_DEFAULTS |= {"noise_model": None, "checkpoint": None, "verbose": True}
+_DEFAULTS |= {"noise_model": None, "checkpoint": None, "seed": None, "verbose": True}
 # Noise spoils some shots, so a job takes at least this many for each draw.
 _SHOTS_A_DRAW = 4
 # Shots that should show the mode c times miss it with chance exp(−c): 1e-4 at least, 1e-9 if they are free.
@@ -58,6 +58,8 @@ class QuantumSampler(Sampler):
     noise_model : an Aer noise model, for `backend="aer"`.
     checkpoint : a folder that keeps finished jobs for a repeated run. IBM devices default to
         ~/.cache/qstat/jobs.
+    seed : another value gives other shots. A deterministic fit ignores `random_state`, so this is how to
+        repeat one under fresh noise.
     verbose : tell, on standard error, what a run will need and what it used.
 
     Attributes
@@ -75,6 +77,7 @@ class QuantumSampler(Sampler):
         rule: str = "determinant",
         noise_model: "NoiseModel | None" = None,
         checkpoint: str | os.PathLike[str] | None = None,
+        seed: int | None = None,
         verbose: bool = True,
     ) -> None:
         check_backend(backend)
@@ -93,6 +96,7 @@ class QuantumSampler(Sampler):
         self.rule = rule
         self.noise_model = noise_model
         self.checkpoint = None if checkpoint is None else os.fspath(checkpoint)
+        self.seed = None if seed is None else check_count("seed", seed, least=0)
         self.verbose = verbose
         self.runs: list[Usage] = []
         self._runners: dict[tuple[Any, ...], Runner] = {}
@@ -133,11 +137,14 @@ class QuantumSampler(Sampler):
                 self._tell(f"{runner.name}: {usage}.")
 
     def pick(self, bases: Bases, n_draws: int, rng: np.random.Generator) -> Ints:
+        widest = int(bases.n_rows.max())
         if self._usage is None:
-            with self.running(Workload(1, len(bases), n_draws, bases.n_rows.max(), bases.ranks.max())):
+            with self.running(Workload(1, len(bases), n_draws, widest, int(bases.ranks.max()))):
                 return self.pick(bases, n_draws, rng)
         runner = self._runner()
-        self._check_width(runner, bases.n_rows.max())
+        self._check_width(runner, widest)
+        if self.seed is not None:
+            rng = np.random.default_rng([self.seed, int(rng.integers(1 << 62))])
         picks = np.full((len(bases), n_draws, bases.vectors.shape[1]), -1, dtype=np.int64)
         for batch in np.flatnonzero(bases.n_rows == bases.ranks):
             picks[batch, :, : bases.ranks[batch]] = np.arange(bases.ranks[batch])
@@ -217,7 +224,7 @@ class QuantumSampler(Sampler):
         shots = self._shots_for(runner, 1, task.floor)
         if shots * task.floor >= _SIGHTINGS:
             return
-        # Twice the bare need, rounded, leaves room for noise and for the run's later batches.
+        # A margin over the bare need leaves room for noise and for the run's later batches.
         advice = float(f"{2.5 * _SIGHTINGS / max(task.floor, 1e-300):.0e}")
         remedy = f"shots={advice:.0f}, " if advice <= 10 * _MOST_FREE_SHOTS else ""
         n, k = task.basis.shape

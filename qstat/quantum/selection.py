@@ -34,13 +34,13 @@ def most_frequent(subsets: Ints, counts: Ints) -> Ints:
 def most_probable(subsets: Ints, basis: Floats) -> tuple[Ints, float]:
     """The subset with the largest det², and that det². Ties go to the earliest rows."""
     chances = _squared_determinants(np.ascontiguousarray(basis), subsets)
-    best = chances.max()
+    best = float(chances.max())
     tied = subsets[chances >= best * (1 - TIE)]
     return tied[np.lexsort(tied.T[::-1])[0]], best
 
 
 def mode_floors(bases: Bases) -> list[float]:
-    """A floor under the probability of each basis's mode. It sizes and checks the shots, and picks nothing."""
+    """A floor under the probability of each basis's mode. It only sizes and checks the shots."""
     greedy = GreedySampler().pick(bases, 1, np.random.default_rng(0))
     return [
         _squared_determinants(np.ascontiguousarray(basis), rows[:, : basis.shape[1]].copy())[0]

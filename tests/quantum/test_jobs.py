@@ -31,7 +31,7 @@ class Device(GenericBackendV2):
 
 @pytest.fixture
 def ibm(monkeypatch, tmp_path):
-    """IBM's service, device and Sampler, all replaced. `faults` maps a job's number to what it raises once."""
+    """Replaces IBM's service, device and Sampler. `faults` maps a job's number to what it raises once."""
     cloud = SimpleNamespace(results=[], faults={}, folder=tmp_path / ".cache" / "qstat" / "jobs")
 
     def job(job_id):

@@ -93,6 +93,11 @@ def test_the_papers_rule_takes_the_most_frequent_shot():
     assert sampler.runs[0].shots == 1000
 
 
+def test_the_samplers_own_seed_varies_a_fit_whose_seed_is_fixed():
+    samplers = [QuantumSampler(deterministic=True, rule="frequent", seed=seed) for seed in range(20)]
+    assert {sampler.sample([[1.0], [1.001]], random_state=0).item() for sampler in samplers} == {0, 1}
+
+
 def test_draws_from_400_qubits_and_200_columns():
     basis = random_basis(400, 200)
     draws = QuantumSampler().sample(basis, n_samples=5, random_state=0)
