@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cached_property
 from itertools import pairwise
+from threading import Lock
 from typing import Any, TypeVar, cast
 
 import numba
@@ -80,16 +81,37 @@ class Threads:
         return self.map(lambda span: function(*span), pairwise(size * i // parts for i in range(parts + 1)))
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
+class _OneBlasThread:
+    """BLAS sums depend on its thread count, so it has one while any job runs. Jobs may overlap."""
+
+    def __init__(self) -> None:
+        self._lock, self._jobs = Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._jobs == 0:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._jobs += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._jobs -= 1
+            if self._jobs == 0:
+                self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 @contextmanager
 def threads(n_jobs: int | None) -> Iterator[Threads]:
-    """A pool for one job. BLAS is held to one thread, as its sums depend on how many it has."""
+    """A pool for one job, whose result is to be the same for any number of threads."""
     count = thread_count(n_jobs)
-    with _libraries().limit(limits=1, user_api="blas"):
+    with _ONE_BLAS_THREAD:
         if count == 1:
             yield Threads()
             return

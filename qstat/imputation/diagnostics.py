@@ -36,19 +36,15 @@ def column_summary(model: "Model") -> pd.DataFrame:
     return pd.DataFrame(summary, column_names(model.schema))
 
 
-def trace_table(schema: Schema, coding: Coding, trace: Floats) -> pd.DataFrame:
-    """Fills are in the column's own units. For a category they count its commonest level as 1, others as 0."""
-    rounds, columns = np.nonzero(~np.isnan(trace[:, :, 0]))
-    table = pd.DataFrame(trace[rounds, columns], columns=list(TRACED))
-    centre, spread = (
-        coding.scaling[columns, 2],
-        np.where(coding.n_levels > 0, 1, coding.scaling[:, 3])[columns],
-    )
-    table["fill_mean"] = table["fill_mean"] * spread + centre
-    table["fill_sd"] *= spread
-    table.insert(0, "round", rounds + 1)
-    table.insert(1, "column", column_names(schema)[columns])
-    return table
+def chain_traces(schema: Schema, coding: Coding, traces: list[Floats]) -> pd.DataFrame:
+    """Fills are in the column's own units. A category counts its commonest level as 1, others as 0."""
+    stacked = np.stack(traces)
+    chains, rounds, columns = np.nonzero(~np.isnan(stacked[..., 0]))
+    error, mean, sd = stacked[chains, rounds, columns].T
+    centre, spread = coding.scaling[:, 2], np.where(coding.n_levels > 0, 1, coding.scaling[:, 3])
+    places = {"chain": chains + 1, "round": rounds + 1, "column": column_names(schema)[columns]}
+    figures = (error, mean * spread[columns] + centre[columns], sd * spread[columns])
+    return pd.DataFrame(places | dict(zip(TRACED, figures, strict=True)))
 
 
 def stop_reason(model: "Model") -> str:

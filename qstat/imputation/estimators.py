@@ -74,6 +74,9 @@ class _Imputer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any, *, where: Any = None) -> Any:
         """Fill new rows without refitting. A row's result does not depend on the rows beside it."""
         check_is_fitted(self)
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
+            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise InputError(f"X has {X.shape[1]} features, but {expected}.")
         return self._finish(X, self.model_.transform(X, where=where, n_jobs=self.n_jobs))
 
     def _fit(self, X: Any, *, fill: bool, where: Any = None) -> Any:

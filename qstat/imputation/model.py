@@ -76,7 +76,9 @@ class Model:
     @property
     def trace(self) -> pd.DataFrame:
         """A row a round and fitted column: its out-of-bag error, and the mean and SD of its fills."""
-        return diagnostics.trace_table(self.schema, self.chain.coding, self.trace_values)
+        return diagnostics.chain_traces(self.schema, self.chain.coding, [self.trace_values]).drop(
+            columns="chain"
+        )
 
     @property
     def stop_reason(self) -> str:
