@@ -101,7 +101,10 @@ def _written(series: pd.Series, fill: Fill) -> pd.Series:
     elif _is_untyped(series, column):
         return _as_trained(series, fill)
     elif _is_decimal(dtype):
-        array, values = series.array.copy(), [Decimal(f"{x:.{dtype.pyarrow_dtype.scale}f}") for x in values]
+        array, values = (
+            series.array.copy(),
+            np.array([Decimal(f"{x:.{dtype.pyarrow_dtype.scale}f}") for x in values]),
+        )
     elif dtype.kind in "fiu":
         array, values = _with_room(series, values)
     else:

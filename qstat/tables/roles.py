@@ -199,7 +199,7 @@ def _meant_as_numbers(labels: list[Any]) -> bool:
     strays = [str(label) for label, is_number in zip(labels, numeric, strict=True) if not is_number]
     if strays and len(labels) <= 2 * _FEW and all(map(_GRADE.fullmatch, strays)):
         return False
-    return numeric.mean() > 0.5 or all(map(_CENSORED.fullmatch, strays))
+    return bool(numeric.mean() > 0.5) or all(map(_CENSORED.fullmatch, strays))
 
 
 def _is_prose(labels: list[Any], counts: Ints) -> bool:

@@ -1,0 +1,135 @@
+"""`qstatkit impute`: fill the blanks of a file."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from qstat.cli import backend, reading
+from qstat.errors import InputError, require
+
+_FITTING = ("method", "paper", "m", "save", "exclude", "categorical", "bounds", "seed", "backend")
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "impute", help="fill the blanks of a table", description="Fill the blanks of a table."
+    )
+    add = parser.add_argument
+    add("input", metavar="IN", help="a CSV, TSV, Parquet, Excel, SAS, SPSS or Stata file")
+    add("-o", "--output", metavar="OUT", required=True, help="a .csv, .tsv, .parquet or .xlsx file")
+    add(
+        "--method",
+        help="detdpp-missforest (default), dpp-missforest, detdpp-mice or dpp-mice (default with --m)",
+    )
+    add("--paper", action="store_true", default=None, help="use the paper's settings")
+    add("--m", type=int, help="make M imputations, stacked in the long format of mice::as.mids")
+    add("--save", metavar="MODEL", help="save the fitted model, for filling new rows")
+    add("--model", metavar="MODEL", help="fill from a saved model, without fitting")
+    add("--report", metavar="PAGE", help="write an HTML page of diagnostics")
+    several = {"nargs": "+", "action": "extend"}
+    add("--exclude", metavar="COLUMN", help="columns to carry through untouched", **several)
+    add("--categorical", metavar="COLUMN", help="columns of numbers that are categories", **several)
+    add("--bounds", metavar="COLUMN=LOW:HIGH", help="the range of fills; an end may be left out", **several)
+    add("--seed", type=int, help="makes a random method repeat")
+    add("--threads", type=int, metavar="N", help="default: every core")
+    reading.add_arguments(parser)
+    backend.add_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from qstat.imputation.methods import recipe_for
+    from qstat.imputation.model import Model, fit
+
+    _check(options)
+    model = Model.load(options.model) if options.model else None
+    labelled = [c.name for c in model.schema.modelled if str in map(type, c.levels)] if model else []
+    source = reading.read(options.input, options, as_text=labelled)
+    table = source.frame
+    if options.m is not None:
+        from qstat.imputation.multiple import multiple_impute
+
+        imputations = multiple_impute(table, options.m, **_fit_options(options, table, "dpp-mice"))
+        source.write_long(options.output, imputations)
+        filled = imputations[0]
+    else:
+        if model:
+            filled = model.transform(table, n_jobs=options.threads)
+        else:
+            recipe = recipe_for(**_fit_options(options, table, "detdpp-missforest"))
+            model, filled = fit(table, recipe, for_new_rows=bool(options.save))
+        # A saved model's fill must not be rounded by the rows beside it.
+        source.write(options.output, filled, match_decimals=not options.model)
+        if options.save:
+            model.save(options.save)
+    if options.report:
+        from qstat.report.imputation import imputation_page, multiple_page
+
+        page = imputation_page(model, table, filled) if model else multiple_page(imputations)
+        page.save(options.report)
+    print(_summary(options, table, filled))
+
+
+def _check(options: argparse.Namespace) -> None:
+    """Refuse before any fitting what would fail or do harm after it."""
+    from qstat.tables.files import check_output
+
+    if options.model and (given := [name for name in _FITTING if getattr(options, name) is not None]):
+        raise InputError(f"--model fills from a finished fit, so it cannot be used with --{given[0]}.")
+    if options.m is not None and options.save:
+        raise InputError("--save keeps one model, so it cannot be used with --m.")
+    taken = [Path(path).resolve() for path in (options.input, options.model) if path]
+    for path in filter(None, (options.output, options.save, options.report)):
+        target = Path(path).resolve()
+        if target in taken or (target.exists() and any(p.exists() and target.samefile(p) for p in taken)):
+            raise InputError(f"{path} is already an input or output of this command. Choose another name.")
+        if not target.parent.is_dir():
+            raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+        taken.append(target)
+    check_output(options.output, options.input)
+    for module in ("jinja2", "matplotlib") if options.report else ():
+        require(module, "report")
+
+
+def _fit_options(options: argparse.Namespace, table: Any, default_method: str) -> dict[str, Any]:
+    def columns(given: list[str] | None) -> list[str]:
+        return [name for item in given or () for name in ([item] if item in table else item.split(","))]
+
+    method = options.method or default_method
+    return {
+        "method": method,
+        "preset": "paper" if options.paper else "default",
+        "sampler": backend.sampler_from(options, method.lower().startswith("det")),
+        "exclude": columns(options.exclude),
+        "categorical": columns(options.categorical),
+        "bounds": dict(map(_bounds, options.bounds or ())),
+        "random_state": options.seed,
+        "n_jobs": options.threads,
+    }
+
+
+def _bounds(given: str) -> tuple[str, tuple[float | None, float | None]]:
+    name, _, ends = given.rpartition("=")
+    try:
+        low, high = (float(end) if end else None for end in ends.split(":"))
+    except ValueError:
+        raise InputError(f"--bounds takes COLUMN=LOW:HIGH, such as age=18:100, not {given!r}.") from None
+    return name, (low, high)
+
+
+def _summary(options: argparse.Namespace, before: Any, after: Any) -> str:
+    left = after.isna().sum()
+    counts = (
+        (before.isna().sum() - left).loc[lambda count: count > 0].sort_values(ascending=False, kind="stable")
+    )
+    shown = ", ".join(f"{name} {count:,}" for name, count in counts.head(8).items())
+    times = f", {options.m} times" if options.m else ""
+    lines = [f"Filled {counts.sum():,} blank(s) in {len(counts)} of {before.shape[1]} columns{times}."]
+    if shown:
+        lines.append(f"  {shown}{', …' if len(counts) > 8 else ''}")
+    if left.any():
+        lines.append(f"Left {left.sum():,} blank(s) in columns that are not modelled.")
+    written = filter(
+        None, (f"{options.output} ({len(before):,} row(s){times})", options.save, options.report)
+    )
+    return "\n".join([*lines, f"Wrote {', '.join(written)}."])

@@ -1,0 +1,26 @@
+"""The options that say how to read a command's input file."""
+
+import argparse
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qstat.tables.files import TableFile
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the file")
+    group.add_argument(
+        "--na", nargs="+", action="extend", metavar="CODE", help="more codes that mean a blank, such as -999"
+    )
+    group.add_argument("--sep", metavar="CHAR", help="the separator, or 'tab' (default: found from the file)")
+    group.add_argument("--decimal", metavar="MARK", help=". or , (default: found from the file)")
+    group.add_argument("--encoding", metavar="NAME", help="the text encoding (default: utf-8)")
+    group.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook (default: the first)")
+
+
+def read(path: str, options: argparse.Namespace, *, as_text: Collection[Any] = ()) -> "TableFile":
+    from qstat.tables.files import read_table
+
+    chosen = {name: getattr(options, name) for name in ("na", "sep", "decimal", "encoding", "sheet")}
+    return read_table(path, as_text=as_text, **chosen)

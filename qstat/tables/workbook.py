@@ -1,0 +1,65 @@
+"""Excel workbooks, through openpyxl."""
+
+import datetime
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from qstat.errors import InputError, QstatWarning, require, unknown
+from qstat.tables.column import listing, spell
+from qstat.tables.layout import under_header
+
+_MAX_ROWS = 1_048_575
+
+
+def read_sheet(path: Path, sheet: str | None) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
+    """A sheet's cells as text and as Excel holds them, and each column's number format."""
+    with path.open("rb") as file:
+        book = require("openpyxl", "files").load_workbook(file, data_only=True)
+    if sheet is not None and sheet not in book.sheetnames:
+        raise unknown("sheet", sheet, book.sheetnames)
+    page = book.worksheets[0] if sheet is None else book[sheet]
+    if sheet is None and len(book.sheetnames) > 1:
+        message = f"Of the sheets {listing(book.sheetnames)}, only the first is read. Choose with --sheet."
+        warnings.warn(message, QstatWarning, 2)
+    grid = pd.DataFrame(page.values, dtype=object)
+    spelled = grid.map(_spelled).astype(str)
+    text = under_header(spelled, path)
+    columns = [j for j in grid if (spelled.loc[text.index, j].str.strip() != "").any()]
+    filled = [name for name in text if (text[name].str.strip() != "").any()]
+    values = grid.loc[text.index, columns].set_axis(filled, axis=1)
+    formats = {
+        name: page.cell(values[name].first_valid_index() + 1, j + 1).number_format
+        for name, j in zip(filled, columns, strict=True)
+    }
+    return text, values.reindex(columns=text.columns).astype(object), formats
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else spell(value)
+
+
+def write_sheet(path: Path, table: pd.DataFrame, formats: Mapping[str, str]) -> None:
+    if len(table) > _MAX_ROWS:
+        raise InputError(f"A sheet holds {_MAX_ROWS:,} rows, not {len(table):,}. Write CSV or Parquet.")
+    openpyxl = require("openpyxl", "files")
+    book = openpyxl.Workbook()
+    rows = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
+    for i, row in enumerate([tuple(table.columns), *rows]):
+        for j, (name, value) in enumerate(zip(table.columns, row, strict=True)):
+            try:
+                cell = book.active.cell(i + 1, j + 1, str(value) if getattr(value, "tzinfo", None) else value)
+            except (ValueError, openpyxl.utils.exceptions.IllegalCharacterError):
+                raise InputError(
+                    f"Excel cannot hold row {i} of column {name!r}. Write CSV or Parquet."
+                ) from None
+            if isinstance(cell.value, str):
+                cell.data_type = "s"  # Text that starts with = is no formula.
+            elif name in formats:
+                cell.number_format = formats[name]
+    book.save(path)
