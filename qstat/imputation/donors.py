@@ -6,9 +6,13 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.hashing import below, scramble
+from qstat.imputation.sweeps import add_linear, linear_terms
 from qstat.kernels import inlined, kernel
 
 _WINDOW = 24  # With several outputs, donors are sought this far to each side in the order of `keys`.
+_ADJUSTED_SHARE = 0.5
+_HEAP = 0.05  # A value that this share of the rows has, such as a zero, is given as it is.
+_NONE = np.empty(0)
 
 
 class Donors(NamedTuple):
@@ -17,12 +21,43 @@ class Donors(NamedTuple):
     keys: Floats  # (donors,) rising
     predictions: Floats  # (donors, outputs) float32
     values: Floats  # (donors,)
+    # The rest is empty where values are given unadjusted.
+    residuals: Floats = _NONE  # (donors,) standardised
+    sizes: Floats = _NONE  # (donors,) the absolute residual that `spread` expects
+    spread: Floats = _NONE  # as `Regression.spread`
+    ladder: Floats = _NONE  # all observed values, rising
 
 
-def gather_donors(predictions: Floats, values: Floats) -> Donors:
+def gather_donors(predictions: Floats, values: Floats, *others: Floats) -> Donors:
+    """`others` are further fields with one number a donor."""
     keys = _keys(predictions)
     order = np.argsort(keys, kind="stable")
-    return Donors(keys[order], predictions[order], values[order])
+    return Donors(keys[order], predictions[order], values[order], *(other[order] for other in others))
+
+
+def expected_sizes(spread: Floats, coded: Floats, rows: Ints) -> Floats:
+    sizes = np.zeros((len(rows), 1), np.float32)
+    terms = linear_terms(coded, rows, len(spread) - 2, rows[:0])
+    add_linear(spread[np.newaxis, :-1].astype(np.float32), terms, sizes)
+    return np.maximum(sizes[:, 0], spread[-1], dtype=np.float64)
+
+
+@kernel
+def adjusted(donors: Donors, chosen: Ints, predictions: Floats, sizes: Floats, unit: float) -> Floats:
+    """Each donor's value, moved halfway to the recipient's prediction and spread, then to an observed value.
+
+    Unmoved, values are biased where donors are scarce. Moved all the way, they trust the model too far there.
+    """
+    values, ladder = donors.values[chosen], donors.ladder
+    heap = max(2, int(_HEAP * len(ladder)))
+    for i, donor in enumerate(chosen):
+        place = np.searchsorted(ladder, values[i])
+        if place + heap < len(ladder) and ladder[place + heap] == values[i]:
+            continue
+        stretch = donors.residuals[donor] * (sizes[i] / donors.sizes[donor] - 1)
+        wanted = values[i] + _ADJUSTED_SHARE * unit * (predictions[i, 0] - donors.keys[donor] + stretch)
+        values[i] = ladder[_nearest_by_key(ladder, wanted, np.searchsorted(ladder, wanted), 0)]
+    return values
 
 
 @kernel
@@ -36,10 +71,10 @@ def _keys(predictions: Floats) -> Floats:
 
 
 @kernel
-def draw(donors: Donors, predictions: Floats, row_keys: Ints, seed: int, n_donors: int) -> Floats:
-    """A value for each prediction, from one of the `n_donors` nearest. The row's key and the seed choose."""
+def choose(donors: Donors, predictions: Floats, row_keys: Ints, seed: int, n_donors: int) -> Ints:
+    """A donor for each prediction, one of the `n_donors` nearest. The row's key and the seed choose."""
     keys, wanted = donors.keys, _keys(predictions)
-    values, distances = np.empty(len(wanted)), np.empty(2 * _WINDOW)
+    chosen, distances = np.empty(len(wanted), np.int64), np.empty(2 * _WINDOW)
     for i in range(len(wanted)):
         bits = scramble(row_keys[i], seed)
         place, rank = np.searchsorted(keys, wanted[i]), below(bits, min(n_donors, len(keys)))
@@ -59,8 +94,8 @@ def draw(donors: Donors, predictions: Floats, row_keys: Ints, seed: int, n_donor
         if keys[donor] == keys[donor - 1] or keys[donor] == keys[(donor + 1) % len(keys)]:
             low = np.searchsorted(keys, keys[donor])
             donor = low + below(bits >> 31, np.searchsorted(keys, np.nextafter(keys[donor], np.inf)) - low)
-        values[i] = donors.values[donor]
-    return values
+        chosen[i] = donor
+    return chosen
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 from qstat.arrays import Floats, Ints
 from qstat.hashing import distinct_row_keys, row_keys
 from qstat.imputation.coding import Coding, blank_rows, decode_cells, encode, encode_cells
-from qstat.imputation.donors import Donors, draw
+from qstat.imputation.donors import Donors, adjusted, choose, expected_sizes
 from qstat.imputation.gaussian import Gaussian, complete
 from qstat.imputation.settings import Settings
 from qstat.imputation.sweeps import Sweep, predict
@@ -61,10 +61,17 @@ class Filling:
         if link.donors is None:
             values = decode_cells(coding, column, self.coded, rows)
         else:
-            predictions = self.coded[rows, coding.outputs_of(column)]
-            values = draw(link.donors, predictions, self.keys[rows], link.seed, self.settings.n_donors)
+            values = self._drawn(link.donors, column, rows, link.seed)
         self.values[column, rows] = values
         encode_cells(coding, column, values, rows, self.coded)
+
+    def _drawn(self, donors: Donors, column: int, rows: Ints, seed: int) -> Floats:
+        predictions = self.coded[rows, self.coding.outputs_of(column)]
+        chosen = choose(donors, predictions, self.keys[rows], seed, self.settings.n_donors)
+        if len(donors.spread) == 0:
+            return donors.values[chosen]
+        sizes = expected_sizes(donors.spread, self.coded, rows)
+        return adjusted(donors, chosen, predictions, sizes, self.coding.scaling[column, 3])
 
     def result(self) -> Floats:
         """(columns, rows), with every blank filled."""

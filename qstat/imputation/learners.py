@@ -14,7 +14,7 @@ from qstat.forest.lanes import WIDTH
 from qstat.forest.trees import Trees, out_of_bag, sum_leaves
 from qstat.imputation.boosting import boost
 from qstat.imputation.coding import Coding
-from qstat.imputation.donors import Donors, gather_donors
+from qstat.imputation.donors import Donors, expected_sizes, gather_donors
 from qstat.imputation.filling import Filling, Link, coded_rows
 from qstat.imputation.gaussian import (
     Conditioned,
@@ -25,6 +25,7 @@ from qstat.imputation.gaussian import (
     mean_start,
     ridge_units,
 )
+from qstat.imputation.regression import crossed_dims, regress
 from qstat.imputation.settings import Settings
 from qstat.imputation.sweeps import Step, predict
 from qstat.kernels import Threads, kernel
@@ -218,29 +219,46 @@ class _Refining(_Boosted):
 class _Drawing(_Boosted):
     """The default MICE. Each step fits on its own bootstrap of the observed rows, so draws carry its doubt."""
 
+    def begin(self, seed: int, threads: Threads) -> None:
+        super().begin(seed, threads)
+        self.units = ridge_units(self.coding)
+        self.columns: dict[int, tuple[Ints, Floats, Ints]] = {}
+
     def learn(self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads) -> Lesson:
-        rows, outputs = np.flatnonzero(~filling.blank[column]), self.coding.outputs_of(column)
-        if self.sampler is None or not self.sampler.deterministic:
-            rows = rows[np.sort(np.random.default_rng(seed).integers(len(rows), size=len(rows)))]
-        described, dims = filling.coded[rows], self._other_dims(column)
-        targets = described[:, outputs].copy()
-        wide = described[:, : self.n_dims].astype(np.float64)
-        mean = wide.mean(axis=0)
-        wide -= mean
-        gram = wide.T @ wide
-        ridge = ridge_units(self.coding)[dims] * (1e-4 * len(rows) + 0.1 * len(dims))
-        slopes = np.zeros((self.n_dims, targets.shape[1]))
-        slopes[dims] = np.linalg.solve(gram[np.ix_(dims, dims)] + np.diag(ridge), gram[dims, outputs])
-        base = (wide @ slopes).astype(np.float32)
+        coding, resamples = self.coding, self.sampler is None or not self.sampler.deterministic
+        if column not in self.columns:
+            rows = np.flatnonzero(~filling.blank[column])
+            crossed = crossed_dims(self.relevance[column], coding.starts, column, len(rows))
+            self.columns[column] = rows, np.sort(filling.values[column, rows]), crossed
+        rows, ladder, crossed = self.columns[column]
+        if resamples:
+            rows = rows[np.random.default_rng(seed).integers(len(rows), size=len(rows))]
+        described, values, is_number = (
+            filling.coded[rows],
+            filling.values[column, rows],
+            not coding.n_levels[column],
+        )
+        targets = described[:, coding.outputs_of(column)].copy()
+        fit = regress(described, targets, coding.block_of(column), self.units, crossed, is_number=is_number)
         counts = self.counts.take(rows, axis=1)
         trees, weight, intercept, unseen = self._boost(
-            column, described, targets, base, counts, _COARSE_SPLITS, seed
+            column, described, targets, fit.fitted, counts, _COARSE_SPLITS, seed
         )
-        linear = np.column_stack([weight * slopes.T, intercept - weight * mean @ slopes]).astype(
-            np.float32, order="C"
-        )
-        donors = gather_donors(unseen, filling.values[column, rows])
-        return Lesson(Step(column, linear, trees), donors, _relative_error(unseen, targets), False)
+        linear = (weight * fit.slopes.T).astype(np.float32, order="C")
+        linear[:, self.n_dims] += intercept
+        if is_number:
+            residuals, sizes = (
+                (targets - unseen)[:, 0].astype(np.float64),
+                expected_sizes(fit.spread, filling.coded, rows),
+            )
+            donors = gather_donors(unseen, values, residuals, sizes)._replace(
+                spread=fit.spread, ladder=ladder
+            )
+        else:
+            donors = gather_donors(unseen, values)
+        # Only the forest is out of bag. The regression has seen these rows, and their copies too.
+        error = _relative_error(unseen, targets) / max(0.3, 1 - (1 + resamples) * fit.optimism)
+        return Lesson(Step(column, linear, trees, crossed), donors, error, False)
 
 
 def _renumbered(trees: Trees, dims: Ints) -> Trees:

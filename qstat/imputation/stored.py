@@ -18,8 +18,8 @@ Arrays = TypeVar("Arrays", bound=NamedTuple)
 _TYPES: dict[type, str] = {
     Coding: "i8 i8 i8 f8 f8 i8 f4",
     Gaussian: "f8 f8",
-    Sweep: "i8 i8 f4 i8 u4 f4 u4 f4",
-    Donors: "f8 f4 f8",
+    Sweep: "i8 i8 f4 i8 u4 f4 u4 f4 i8",
+    Donors: "f8 f4 f8 f8 f8 f8 f8",
 }
 
 
@@ -82,9 +82,9 @@ def _check_link(link: Link, coding: Coding) -> None:
     _require(len(sweep.columns) > 0, sweep.columns >= 0, sweep.bounds.shape == (len(sweep.columns) + 1, 4))
     n_outputs, n_trees, n_nodes, n_values = np.diff(sweep.bounds, axis=0).T
     _require(n_outputs == coding.outputs[sweep.columns], n_trees >= 0, n_nodes >= 0, sweep.bounds[0] == 0)
-    totals = sweep.bounds[-1]
+    totals, n_terms = sweep.bounds[-1], n_dims + 1 + len(sweep.crossed) * (len(sweep.crossed) + 1) // 2
     _require(
-        sweep.linear.shape == (totals[0], n_dims + 1) and sweep.roots.shape == (totals[1],),
+        sweep.linear.shape == (totals[0], n_terms) and sweep.roots.shape == (totals[1],),
         sweep.feature.shape == sweep.threshold.shape == sweep.jump.shape == (totals[2],),
         sweep.value.shape == (totals[3],) and n_values == n_nodes * n_outputs,
     )
@@ -92,6 +92,7 @@ def _check_link(link: Link, coding: Coding) -> None:
     _require(
         (sweep.roots >= 0) & (sweep.roots < np.repeat(n_nodes, n_trees)),
         sweep.feature < n_dims,
+        (sweep.crossed >= 0) & (sweep.crossed < n_dims),
         np.where(sweep.jump == 0, sweep.threshold == np.inf, sweep.jump < left_to_end - 1),
     )
     if donors is not None:
@@ -102,3 +103,8 @@ def _check_link(link: Link, coding: Coding) -> None:
             np.diff(donors.keys) >= 0,
             n_levels == 0 or (donors.values >= 0) & (donors.values < n_levels),
         )
+        if len(donors.spread):
+            _require(
+                n_levels == 0 and donors.spread.shape == (n_dims + 2,) and len(donors.ladder) > 0,
+                donors.residuals.shape == donors.sizes.shape == donors.keys.shape,
+            )

@@ -14,8 +14,9 @@ class Step(NamedTuple):
     """One column's outputs from a coded row: a linear part plus the sum of a forest's leaves."""
 
     column: int
-    linear: Floats  # (outputs, dimensions + 1) float32, the intercept last
+    linear: Floats  # (outputs, terms) float32, as `linear_terms` orders them
     trees: Trees
+    crossed: Ints = np.empty(0, np.int64)
 
 
 class Sweep(NamedTuple):
@@ -29,6 +30,7 @@ class Sweep(NamedTuple):
     threshold: Floats
     jump: Ints
     value: Floats  # flattened
+    crossed: Ints  # shared by the steps
 
 
 def pack(steps: Sequence[Step]) -> Sweep:
@@ -36,16 +38,37 @@ def pack(steps: Sequence[Step]) -> Sweep:
     sizes = [(len(s.linear), len(s.trees.roots), len(s.trees.jump), s.trees.value.size) for s in steps]
     bounds = np.cumsum([(0, 0, 0, 0), *sizes], axis=0, dtype=np.int64)
     arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    return Sweep(np.array([step.column for step in steps], np.int64), bounds, *arrays)
+    return Sweep(np.array([step.column for step in steps], np.int64), bounds, *arrays, steps[0].crossed)
+
+
+@kernel
+def linear_terms(coded: Floats, rows: Ints, n_dims: int, crossed: Ints) -> Floats:
+    """The dimensions of `coded[rows]`, a one, and every product of two `crossed` dimensions."""
+    terms, bounded = (
+        np.empty((len(rows), n_dims + 1 + len(crossed) * (len(crossed) + 1) // 2)),
+        np.empty(len(crossed)),
+    )
+    for i, row in enumerate(rows):
+        for j in range(n_dims):
+            terms[i, j] = coded[row, j]
+        terms[i, n_dims], term = 1.0, n_dims + 1
+        for a in range(len(crossed)):
+            # Factors level off at two SDs, so that products do not run away in the tails.
+            bounded[a] = coded[row, crossed[a]] / np.sqrt(1 + coded[row, crossed[a]] ** 2 / 4)
+            for b in range(a + 1):
+                terms[i, term] = bounded[a] * bounded[b]
+                term += 1
+    return terms
 
 
 @summing_kernel
-def _add_linear(linear: Floats, coded: Floats, rows: Ints, out: Floats) -> None:
-    for i, row in enumerate(rows):
+def add_linear(linear: Floats, terms: Floats, out: Floats) -> None:
+    """out += terms @ linear.T. BLAS would make a row's sum depend on the number of rows."""
+    for i in range(len(terms)):
         for k in range(len(linear)):
-            total = linear[k, -1]
-            for j in range(linear.shape[1] - 1):
-                total += linear[k, j] * coded[row, j]
+            total = 0.0
+            for j in range(terms.shape[1]):
+                total += linear[k, j] * terms[i, j]
             out[i, k] += total
 
 
@@ -73,7 +96,8 @@ def predict(sweep: Sweep, steps: Ints, starts: Ints, blank: Bools, before: Float
             value,
         )
         predicted = sum_leaves(trees, before, rows[:count])
-        _add_linear(sweep.linear[low[0] : high[0]], before, rows[:count], predicted)
+        terms = linear_terms(before, rows[:count], starts[-1], sweep.crossed)
+        add_linear(sweep.linear[low[0] : high[0]], terms, predicted)
         found.append((starts[column], rows, predicted))
     for start, rows, predicted in found:
         for i in range(len(predicted)):
