@@ -30,7 +30,10 @@ SIMULATIONS = (
     ("floored logit", "binomial"),
 )
 _HEALTH = "health + chronic + adl + region + age + afam + gender + married + school + income + insurance"
-_VISITS = "gender + age + income + illness + reduced + health + private + freepoor + freerepat + nchronic + lchronic"
+_VISITS = (
+    "gender + age + income + illness + reduced + health + private + freepoor + freerepat"
+    " + nchronic + lchronic"
+)
 _REAL = (
     ("AER", "NMES1988", "poisson", f"visits ~ {_HEALTH}"),
     ("AER", "DoctorVisits", "poisson", f"visits ~ {_VISITS}"),

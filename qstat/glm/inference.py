@@ -8,9 +8,11 @@ from scipy.linalg import block_diag
 
 from qstat.arrays import Floats, Ints
 from qstat.glm.basis import Basis, gram
-from qstat.glm.curve import Curve
+from qstat.glm.curve import LEVEL, Curve
 from qstat.glm.learned import LearnedFit, sum_rows
 from qstat.glm.plain import PlainFit, Point, Problem
+
+_MISFIT_GROUPS = 12
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,16 @@ def plain_estimate(problem: Problem, basis: Basis, fit: PlainFit, errors: Errors
     )
 
 
+def _misfit_variance(problem: Problem, fit: LearnedFit, n_shape: float) -> float:
+    """The mean square by which the curve misses the true link: what groups of rows show beyond their noise."""
+    score, information = problem.scoring(fit.point)
+    groups = np.clip((fit.z + 3) * _MISFIT_GROUPS / 6, 0, _MISFIT_GROUPS - 1).astype(int)
+    totals, noise, weights = (np.bincount(groups, values) for values in (score, score**2, information))
+    filled = weights > 0
+    excess = totals**2 - noise * max(1 - n_shape / filled.sum(), 0)
+    return max(float(np.sum(excess[filled] / weights[filled]) / weights.sum()), 0.0)
+
+
 def learned_estimate(problem: Problem, basis: Basis, fit: LearnedFit, errors: Errors) -> Estimate:
     """The coefficients describe the straight line nearest to the learned curve over the training rows.
 
@@ -116,10 +128,13 @@ def learned_estimate(problem: Problem, basis: Basis, fit: LearnedFit, errors: Er
     direction = basis.transform @ fit.direction
     effects = slope * to_raw[: len(direction)] + np.outer(direction, sums.line_gradients[1])
     report = _uncentre(basis) @ np.vstack([effects, sums.line_gradients[0]])
+    # Intervals for means allow for the curve's own error too, which averages out of the coefficients.
+    for_means, place = to_raw @ covariance @ to_raw.T, len(direction) + LEVEL
+    for_means[place, place] += _misfit_variance(problem, fit, n_parameters - len(columns) + 1)
     return Estimate(
         direction,
         curve,
-        to_raw @ covariance @ to_raw.T,
+        for_means,
         _uncentre(basis) @ np.append(slope * direction, level),
         report @ covariance @ report.T,
         n_parameters,

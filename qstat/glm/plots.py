@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from qstat.glm.estimator import QGLM
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#777777"
-_MOST_POINTS = 5000
 
 
 def _group_means(order_by: Floats, weights: Floats, values: list[Floats], n_groups: int) -> list[Floats]:
@@ -41,8 +40,7 @@ def _link(axes: Any, model: "QGLM") -> None:
 def _residuals(axes: Any, model: "QGLM") -> None:
     rows = model.training_rows
     residuals = rows.residuals("pearson")
-    shown = slice(None, None, len(residuals) // _MOST_POINTS + 1)
-    axes.plot(rows.mean[shown], residuals[shown], ".", color=_BLUE, alpha=0.3, markersize=4)
+    axes.plot(rows.mean, residuals, ".", color=_BLUE, alpha=0.3, markersize=4, rasterized=True)
     means = _group_means(
         rows.mean, np.sign(rows.weights), [rows.mean, residuals], min(20, len(residuals) // 10 + 1)
     )

@@ -107,7 +107,7 @@ class Result:
         if self.link_kept:
             lines += [
                 "",
-                f"Estimates are average effects on the {self.link} scale. Use predict for single rows.",
+                f"Estimates give the {self.link}-scale straight line nearest to the learned link.",
             ]
         if collinear := table.index[table["estimate"].isna()].tolist():
             lines += ["", f"Collinear, so left out: {', '.join(collinear)}"]

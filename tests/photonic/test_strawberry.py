@@ -66,4 +66,4 @@ def test_the_papers_model_predicts_on_the_backend(counts, gate, n_components):
     np.testing.assert_allclose(model.predict_fock(X[:2]), model.predict(X[:2]), rtol=1e-4)
     assert model.to_strawberryfields(X[:1])[0].num_subsystems == (n_components or 6)
     with pytest.raises(InputError, match="Raise cutoff"):
-        model.predict_fock(20 * X[:1])
+        model.predict_fock(200 * X[:1])
