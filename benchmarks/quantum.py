@@ -86,20 +86,23 @@ def noise(options: argparse.Namespace) -> Rows:
 
 
 def speed(options: argparse.Namespace) -> Rows:
-    """Seconds for 1,000 shots of one Givens circuit. Aer's transpiling is not counted"""
+    """Seconds for 1,000 shots of one Givens circuit, best of three. Aer's transpiling is not counted"""
     from qiskit_aer import AerSimulator
 
     simulate(dpp_circuit(random_basis(4, 2)))
     rows = []
-    for n, k in ((16, 8), (20, 10), (24, 2), (24, 12)):
+    # A matrix product state is Aer's best method for few columns. At half filling it is by far the slower.
+    cases = [(n, k, "statevector") for n, k in ((16, 8), (24, 2), (24, 12))]
+    for n, k, method in (*cases, (16, 8, "matrix_product_state"), (24, 2, "matrix_product_state")):
         circuit = dpp_circuit(random_basis(n, k))
-        row = {"circuit": f"{n} × {k}", "matchgate": min(seconds(simulate, circuit) for _ in range(5))}
-        for method in ("statevector", "matrix_product_state"):
-            aer = AerSimulator(method=method, max_parallel_threads=options.threads)
-            ready = transpile(circuit.measure_all(inplace=False), aer)
-            row[method] = seconds(lambda on, what: on.run(what, shots=1000).result().get_counts(), aer, ready)
-            row[f"{method} / matchgate"] = row[method] / row["matchgate"]
-        rows.append(row)
+        aer = AerSimulator(method=method, max_parallel_threads=options.threads)
+        ready = transpile(circuit.measure_all(inplace=False), aer)
+        ours = min(seconds(simulate, circuit) for _ in range(3))
+        theirs = min(
+            seconds(lambda on, what: on.run(what, shots=1000).result(), aer, ready) for _ in range(3)
+        )
+        times = {"matchgate": ours, "Aer": theirs, "ratio": theirs / ours}
+        rows.append({"circuit": f"{n} × {k}", "Aer's method": method, **times})
     return rows
 
 
@@ -113,10 +116,13 @@ def wide(options: argparse.Namespace) -> Rows:
             first, later = (seconds(sample, random_basis(n, k, seed), k, 10) for seed in range(2))
             rows.append({"case": f"10 draws, {n} × {k}, {layout}", "first call": first, "later calls": later})
     imputer = qstat.DPPMissForest.paper(sampler=QuantumSampler(verbose=False), random_state=0)
-    imputer.set_params(n_jobs=options.threads)
+    imputer.set_params(n_jobs=options.threads, progress=False)
     table = with_blanks(synthetic(1500, 15).drop(columns="outcome"))
     first, later = (seconds(imputer.fit_transform, table) for _ in range(2))
-    return [*rows, {"case": "impute 1500 × 15, batches of 150", "first call": first, "later calls": later}]
+    return [
+        *rows,
+        {"case": "impute 1500 × 15, batches of up to 150", "first call": first, "later calls": later},
+    ]
 
 
 def with_blanks(table: pd.DataFrame) -> pd.DataFrame:
@@ -134,7 +140,7 @@ def paper(options: argparse.Namespace) -> Rows:
         for backend in ("matchgate", "aer", DEVICE):
             sampler = QuantumSampler(backend, deterministic=True, verbose=False)
             imputer = qstat.DPPMissForest.paper(sampler=sampler, batch_size=batch_size, n_estimators=trees)
-            filled = imputer.fit_transform(features)
+            filled = imputer.set_params(progress=False).fit_transform(features)
             model = XGBClassifier(n_jobs=options.threads)
             auc = cross_val_score(model, filled, table["outcome"], cv=KFold(3), scoring="roc_auc").mean()
             (used,) = sampler.runs
