@@ -120,7 +120,7 @@ class Comparison:
         """Write one self-contained page. It holds no row of the table."""
         from qstat.compare.page import comparison_page
 
-        comparison_page(self).write(path)
+        comparison_page(self).save(path)
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write `table` with each method's note."""

@@ -4,32 +4,43 @@ from typing import NamedTuple
 
 
 class Metric(NamedTuple):
+    heading: str  # Short, for a column.
     title: str
     meaning: str
     higher_is_better: bool = False
 
 
 METRICS = {
-    "rmse": Metric("Error of numbers", "Root mean squared error of the hidden numbers, in column SDs."),
+    "rmse": Metric(
+        "Number error", "Error of numbers", "Root mean squared error of the hidden numbers, in column SDs."
+    ),
     "wrong_categories": Metric(
-        "Wrong categories", "The share of hidden categories filled with another level."
+        "Category error", "Wrong categories", "The share of hidden categories filled with another level."
     ),
     "energy_distance": Metric(
+        "Distribution",
         "Distribution distance",
         "Energy distance between true and filled rows. Methods that draw observed values tend to do "
         "better here, and worse on cell error.",
     ),
-    "auc": Metric("Downstream AUC", "Held-out AUC of XGBoost, at its defaults, on the filled table.", True),
-    "r2": Metric("Downstream R²", "Held-out R² of XGBoost, at its defaults, on the filled table.", True),
+    "auc": Metric(
+        "AUC", "Downstream AUC", "Held-out AUC of XGBoost, at its defaults, on the filled table.", True
+    ),
+    "r2": Metric(
+        "R²", "Downstream R²", "Held-out R² of XGBoost, at its defaults, on the filled table.", True
+    ),
     "variation": Metric(
+        "Variation",
         "Run-to-run variation",
         "The SD of a filled number between two seeds on the same hidden cells, in column SDs. "
         "In a table without numbers, the share of fills that changed.",
     ),
-    "mse": Metric("Mean squared error", "On the held-out rows."),
+    "mse": Metric("MSE", "Mean squared error", "On the held-out rows."),
     "deviance": Metric(
-        "Mean deviance", "On the held-out rows. A prediction of 0 or less counts as 1% of the mean outcome."
+        "Deviance",
+        "Mean deviance",
+        "On the held-out rows. A prediction of 0 or less counts as 1% of the mean outcome.",
     ),
-    "mae": Metric("Mean absolute error", "On the held-out rows."),
-    "time": Metric("Seconds", "The method's own time for one fit and its fills or predictions."),
+    "mae": Metric("MAE", "Mean absolute error", "On the held-out rows."),
+    "time": Metric("Seconds", "Seconds", "The method's own time for one fit and its fills or predictions."),
 }

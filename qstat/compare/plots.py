@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from qstat.compare.metrics import METRICS
-from qstat.errors import InputError, require
+from qstat.errors import InputError
+from qstat.report.page import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from qstat.compare.comparison import Comparison
 
 _REFERENCE, _OTHERS = "#c2410c", "#1d4e89"
-_WIDTH, _ROW, _MARGIN = 5.2, 0.27, 0.95  # Inches.
+_WIDTH, _ROW, _MARGIN = 4.8, 0.22, 0.6  # Inches.
 
 
 def _panel(axes: Any, scores: pd.DataFrame, comparison: "Comparison", metric: str) -> None:
@@ -32,11 +33,13 @@ def _panel(axes: Any, scores: pd.DataFrame, comparison: "Comparison", metric: st
     axes.set_xlabel(f"{METRICS[metric].title} ({direction} is better)")
     if metric == "time" and scores["value"].max() > 20 * scores["value"].min():
         axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
     else:
         axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="y", color="#e5e7eb")
     axes.tick_params(axis="y", length=0)
-    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["left"].set_visible(False)
 
 
 def plot_scores(comparison: "Comparison", metrics: Sequence[str]) -> "Figure":
@@ -47,9 +50,7 @@ def plot_scores(comparison: "Comparison", metrics: Sequence[str]) -> "Figure":
     n_columns = min(2, len(panels))
     n_rows = -(-len(panels) // n_columns)
     height = _MARGIN + _ROW * max(scores["method"].nunique() for scores in panels.values())
-    figure = require("matplotlib.figure", "report").Figure(
-        (_WIDTH * n_columns, height * n_rows), layout="constrained"
-    )
-    for number, (metric, scores) in enumerate(panels.items(), start=1):
-        _panel(figure.add_subplot(n_rows, n_columns, number), scores, comparison, metric)
+    with new_figure(_WIDTH * n_columns, height * n_rows) as figure:
+        for number, (metric, scores) in enumerate(panels.items(), start=1):
+            _panel(figure.add_subplot(n_rows, n_columns, number), scores, comparison, metric)
     return figure

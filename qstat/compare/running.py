@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from qstat import __version__
 from qstat.arrays import Seed
 from qstat.compare.methods import is_from_r
-from qstat.errors import QstatError
+from qstat.errors import QstatError, check_count
 from qstat.progress import progress_bar
 
 FAILED = "failed"
@@ -36,6 +36,8 @@ class Trial(NamedTuple):
 
 
 def seeds(random_state: Seed, count: int) -> list[int]:
+    if isinstance(random_state, int):
+        check_count("The seed", random_state, 0)
     return np.random.default_rng(random_state).integers(2**31 - 2, size=count).tolist()
 
 

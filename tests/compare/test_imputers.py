@@ -122,6 +122,15 @@ def test_processes_give_the_same_scores():
     pd.testing.assert_frame_equal(spread, alone)
 
 
+def test_a_dask_cluster_gives_the_same_scores():
+    from distributed import Client
+
+    alone = compare({"knn": "KNNImputer"}, n_repeats=2).table.query("metric != 'time'")
+    with Client(processes=False, threads_per_worker=1, dashboard_address=None), parallel_config("dask"):
+        spread = compare({"knn": "KNNImputer"}, n_repeats=2).table.query("metric != 'time'")
+    pd.testing.assert_frame_equal(spread, alone)
+
+
 def test_each_method_gets_the_threads_and_a_seed_and_the_users_is_unchanged():
     class Echo(BaseEstimator):
         def __init__(self, n_jobs=None, random_state=None):

@@ -72,6 +72,7 @@ def reproduce_quantum(
         f"The paper's noisy column is from the device ibm_hanoi. Ours is {noisy_runs} run(s) on "
         f"{getattr(backend, 'name', backend)}, taking the most frequent of 1,000 shots as the paper does. "
         "The simulator column takes the most probable subset.",
+        "Our circuits are Givens rotations, which need fewer gates than the paper's Clifford loaders.",
         "Each AUC is the mean of three consecutive folds.",
         NO_STAND_IN
         if data is None

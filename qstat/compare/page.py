@@ -1,0 +1,49 @@
+"""A comparison as a page. It is built from the scores alone, so it can hold no patient's row."""
+
+import pandas as pd
+
+from qstat.compare.comparison import Comparison
+from qstat.compare.metrics import METRICS
+from qstat.report.page import Page, Section
+
+
+def _overview(comparison: Comparison, summary: pd.DataFrame) -> pd.DataFrame:
+    means = summary.pivot(index="method", columns="metric", values="mean")
+    means = means.reindex(comparison.methods, columns=comparison.metrics)
+    return means.rename(columns=lambda metric: METRICS[metric].heading).rename_axis("Method")
+
+
+def _details(rows: pd.DataFrame) -> pd.DataFrame:
+    ends = zip(rows["ci_low"], rows["ci_high"], strict=True)
+    columns = {
+        "Method": rows["method"],
+        "Mean": rows["mean"],
+        "Verdict": rows["verdict"].mask(rows["verdict"] == ""),
+        "Difference": rows["difference"],
+        "95% interval": [None if pd.isna(low) else f"{low:.3g} to {high:.3g}" for low, high in ends],
+        "SD": rows["sd"],
+        "Repeats": rows["repeats"],
+    }
+    return pd.DataFrame(columns).dropna(axis=1, how="all")
+
+
+def _listing(items: dict[str, str]) -> list[str]:
+    return [f"{name}: {text}" for name, text in items.items()]
+
+
+def comparison_page(comparison: Comparison) -> Page:
+    summary = comparison.summary()
+    reading = (
+        f"Below, each method is set against {comparison.reference} on the same repeats. A tie means that the "
+        "95% interval of their difference includes zero. In the plots, dots are repeats and bars are means."
+    )
+    notes = [_listing(comparison.notes)] if comparison.notes else []
+    sections = [Section("Mean scores", [_overview(comparison, summary), *notes, reading])]
+    for metric in comparison.metrics:
+        details = _details(summary[summary["metric"] == metric])
+        sections.append(
+            Section(METRICS[metric].title, [METRICS[metric].meaning, comparison.plot(metric), details])
+        )
+    sections.append(Section("Settings", [_listing(comparison.settings)]))
+    sections.append(Section("Versions", [", ".join(map(" ".join, comparison.versions.items()))]))
+    return Page(f"{comparison.kind.capitalize()} side by side", comparison.finding, sections)
