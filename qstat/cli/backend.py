@@ -38,12 +38,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def sampler_from(options: argparse.Namespace, deterministic: bool) -> "QuantumSampler | None":
-    """The sampler that the options ask for, or None without --backend."""
+    """The sampler that the options ask for, or None without --backend. The command must have --seed."""
     given = {name: getattr(options, name) for name in _SETTINGS if getattr(options, name) is not None}
     if options.backend is None:
         if given:
             raise InputError(f"--{next(iter(given))} needs --backend, such as --backend matchgate.")
         return None
+    keeps_jobs = options.resume is not None or options.backend.startswith("ibm_")
+    if keeps_jobs and not deterministic and options.seed is None:
+        raise InputError(
+            "Add a seed, such as --seed 1: a stopped run of random draws cannot resume without one."
+        )
     from qstat.quantum import QuantumSampler
 
     settings = {_SETTINGS[name]: value for name, value in given.items()}
