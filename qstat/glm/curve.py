@@ -106,10 +106,13 @@ class Curve:
         if self.shape is None:
             return self.line(z if readout is None else self._plain_unit * readout[:, 0] + z - inside)
         shape = self.shape
-        values, slopes = curve_table(inside, shape, False)
+        values = curve_table(inside, shape, False)[0]
         if readout is not None:
             values = shape[LEVEL] + shape[SLOPE] * inside + readout @ shape[[X_WEIGHT, P_WEIGHT]]
-        rise = np.clip(slopes, 0, self.mean_slope) * (z - inside)
+        # The ends of the curve rest on few rows, so each tail takes the gentlest slope of its half.
+        halves = (curve_table(np.linspace(0, end, 64), shape, False)[1] for end in (self.low, self.high))
+        below, above = (np.clip(slopes.min(), 0, self.mean_slope) for slopes in halves)
+        rise = np.where(z < 0, below, above) * (z - inside)
         return values + (np.sign(rise) * np.log1p(np.abs(rise)) if self.logarithmic_tails else rise)
 
     def gradients(self, z: Floats) -> tuple[Floats, Floats]:

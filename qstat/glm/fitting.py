@@ -12,7 +12,7 @@ from qstat.errors import InputError, QstatWarning
 from qstat.glm.basis import Basis, orthonormalise
 from qstat.glm.inference import Errors, Estimate, learned_estimate, plain_estimate
 from qstat.glm.learned import LearnedFit, learn_link, refine
-from qstat.glm.likelihood import POWER_LIMITS, estimate_family, log_likelihood
+from qstat.glm.likelihood import POWER_LIMITS, estimate_family, likeliest_dispersion, log_likelihood
 from qstat.glm.plain import PlainFit, Point, Problem, fit_plain
 from qstat.glm.predictor import Predictor
 from qstat.glm.result import Result
@@ -187,6 +187,8 @@ def _result(
     coefficients[left_out] = covariance[left_out] = covariance[:, left_out] = np.nan
     shown = slice(0 if options.intercept else 1, None)
     dispersion = point.deviance / n_rows if family.power == 0 else estimate.dispersion
+    if options.estimate_family and family.name == "tweedie":
+        dispersion = likeliest_dispersion(family, problem.y, point.mean, problem.weights)
     likelihood = log_likelihood(family, problem.y, point.mean, problem.weights, dispersion)
     n_estimated = estimate.n_parameters + family.estimates_dispersion + options.estimate_family
     return Result(

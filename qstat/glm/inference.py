@@ -95,7 +95,7 @@ def plain_estimate(problem: Problem, basis: Basis, fit: PlainFit, errors: Errors
 
 
 def _misfit_variance(problem: Problem, fit: LearnedFit, n_shape: float) -> float:
-    """The mean square by which the curve misses the true link: what groups of rows show beyond their noise."""
+    """The mean square by which the curve misses the true link: what groups of rows show beyond noise."""
     score, information = problem.scoring(fit.point)
     groups = np.clip((fit.z + 3) * _MISFIT_GROUPS / 6, 0, _MISFIT_GROUPS - 1).astype(int)
     totals, noise, weights = (np.bincount(groups, values) for values in (score, score**2, information))

@@ -65,6 +65,15 @@ def _log_series(log_rate: Floats, shape: float) -> Floats:
     return logsumexp(terms - gammaln(counts + 1) - gammaln(counts * shape) + np.log(stride), axis=1)
 
 
+def likeliest_dispersion(family: Family, y: Floats, mean: Floats, weights: Floats) -> float:
+    guess = np.log(np.mean(weights * family.unit_deviance(y, mean)) + 1e-8)
+    found = minimize_scalar(
+        lambda log_dispersion: -log_likelihood(family, y, mean, weights, np.exp(log_dispersion)),
+        bounds=(guess - 8, guess + 8),
+    )
+    return float(np.exp(found.x))
+
+
 def estimate_family(family: Family, y: Floats, mean: Floats, weights: Floats) -> Family:
     """The family with the likeliest alpha or power, the means being fixed."""
     if family.name == "negative_binomial":

@@ -61,7 +61,7 @@ def test_far_rows_stay_near_the_ceiling_and_are_reported():
     model = QGLM().fit(case.X, case.y)
     with pytest.warns(QstatWarning, match=r"1 of 2 predictions \(first in row 2\) lie so far"):
         means = model.predict(np.outer([6, 1000], slopes(3)))
-    assert (means < 4 * 6).all()
+    assert (means < 2 * 6).all()
 
 
 def test_the_fit_does_not_depend_on_units():

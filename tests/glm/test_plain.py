@@ -124,7 +124,9 @@ def test_estimated_power_is_near_the_true_one():
     mean, power = 1000 * np.exp(0.5 * x[:, 0]), 1.3
     counts = rng.poisson(mean ** (2 - power) / (100 * (2 - power)))
     y = rng.gamma(counts * (2 - power) / (power - 1), 100 * (power - 1) * mean ** (power - 1))
-    assert QGLM("tweedie").fit(x, y).result_.power == pytest.approx(power, abs=0.02)
+    result = QGLM("tweedie", learn_link=False).fit(x, y).result_
+    assert result.power == pytest.approx(power, abs=0.02)
+    assert result.log_likelihood > QGLM("tweedie", power=power).fit(x, y).result_.log_likelihood
 
 
 @pytest.mark.parametrize(("power", "dispersion"), [(1.1, 2.0), (1.5, 0.002), (1.9, 5.0), (1.9, 0.05)])
