@@ -8,4 +8,5 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+Whole: TypeAlias = int | np.integer[Any]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None

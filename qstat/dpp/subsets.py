@@ -1,5 +1,6 @@
 """Which rows each tree trains on: k rows from every batch, picked by a sampler."""
 
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from qstat.kernels import Threads
 
 # The rank kernel: a constant and three columns, so that a batch of eight feeds two trees.
 RANK_K = 4
-_WORK_A_THREAD = 1_000_000
+_WORK_TO_SPLIT = (5e5, 5e7, 5e8)  # in two, four and eight
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,13 @@ class Batching:
 
     @property
     def steps(self) -> int:
-        """Calls to the sampler, one after another."""
+        """Pickings from one batch, one after another."""
         return min(self.n_trees, self.size // self.k) if self.disjoint else 1
+
+    @property
+    def calls(self) -> int:
+        """Steps that need the sampler. One that finds only k rows left does not."""
+        return self.steps - (self.size <= self.steps * self.k)
 
     @property
     def draws(self) -> int:
@@ -81,8 +87,8 @@ def announced(sampler: Sampler | None, plans: Iterable[Batching], repeats: int =
         yield
         return
     workload = Workload(
-        calls=repeats * sum(plan.steps for plan in planned),
-        bases=repeats * sum(plan.n_batches * plan.n_trees // plan.draws for plan in planned),
+        calls=repeats * sum(plan.calls for plan in planned),
+        bases=repeats * sum(plan.n_batches * plan.n_deals * plan.calls for plan in planned),
         draws=max(plan.draws for plan in planned),
         rows=max(plan.size for plan in planned),
         rank=max(plan.k for plan in planned),
@@ -121,11 +127,7 @@ def pick_subsets(
 
     # The number of parts follows the work alone, so that draws do not depend on the number of threads.
     work = plan.n_trees * n_rows * plan.k**2
-    n_parts = (
-        min(len(trees), 8, 1 << int(np.log2(1 + work / _WORK_A_THREAD) / 3 + 0.7))
-        if sampler.concurrent
-        else 1
-    )
+    n_parts = min(len(trees), 2 ** bisect(_WORK_TO_SPLIT, work)) if sampler.concurrent else 1
     threads.map(partial(sample, n_parts=n_parts), range(n_parts))
     return counts
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Floats, Ints, Whole
 from qstat.forest.lanes import WIDTH
 from qstat.forest.splits import MOST_OUTPUTS, best_split, random_split
 from qstat.forest.trees import Trees, join
@@ -44,7 +44,7 @@ def grow_forest(
 
 @kernel
 def grow(
-    features: Floats, ranked: Ints, targets: Floats, counts: Ints, growth: Growth, seed: int, first: int
+    features: Floats, ranked: Ints, targets: Floats, counts: Ints, growth: Growth, seed: int, first: Whole
 ) -> tuple[Trees, Floats]:
     """One tree for each row of `counts`, and the number of training rows at each node.
 
@@ -78,11 +78,11 @@ def grow(
         for f in range(len(orders)):
             size = 0
             for i in range(n_rows):
-                row = ranked[f, i] if exact else np.uint32(i)
-                orders[f, size] = row
-                for repeat in range(1, counts[tree, row]):
-                    orders[f, size + repeat] = row
-                size += counts[tree, row]
+                listed = ranked[f, i] if exact else np.uint32(i)
+                orders[f, size] = listed
+                for repeat in range(1, counts[tree, listed]):
+                    orders[f, size + repeat] = listed
+                size += counts[tree, listed]
         root = roots[tree] = node = end
         spans[0, 0], spans[0, 1], spans[0, 2] = 0, size, 0
         end += 1

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 WIDTH = 16
+# Callers omit the typing context, which a type checker cannot know.
+intrinsic: Callable[[Any], Any] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 
 

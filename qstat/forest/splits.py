@@ -3,6 +3,8 @@
 On one-hot outputs that is the Gini criterion. Each returns (feature, threshold), with feature -1 for no split.
 """
 
+from typing import Any
+
 import numpy as np
 
 from qstat.arrays import Floats, Ints
@@ -19,7 +21,7 @@ _FRACTIONS = np.random.default_rng(0).random(1024 + WIDTH).astype(np.float32)
 def best_split(
     columns: Floats, targets: Floats, orders: Ints, start: int, stop: int, min_leaf: int, tries: int, bits: int,
     candidates: Ints, sums: Floats,
-) -> tuple[int, float]:  # fmt: skip
+) -> tuple[int, Any]:  # fmt: skip
     """The exact best cut on `tries` features drawn by `bits`. `orders[f]` lists the rows by feature f."""
     n_outputs, size = targets.shape[1], stop - start
     pure = True
@@ -63,9 +65,9 @@ def best_split(
 
 @inlined
 def random_split(
-    features: Floats, targets: Floats, orders: Ints, start: int, stop: int, min_leaf: int, tries: int, lead: int, bits: int,
-    outputs: Ints, lanes: Floats,
-) -> tuple[int, float]:  # fmt: skip
+    features: Floats, targets: Floats, orders: Ints, start: int, stop: int, min_leaf: int, tries: int, lead: int,
+    bits: int, outputs: Ints, lanes: Floats,
+) -> tuple[int, Any]:  # fmt: skip
     """The best of one random cut on each feature of `tries` blocks: the `lead` first, then a run of the others."""
     stride, size = features.shape[1], stop - start
     n_blocks, n_outputs = stride // WIDTH, min(targets.shape[1], MOST_OUTPUTS)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Floats, Ints, Whole
 from qstat.kernels import kernel
 
 _ROWS_A_PASS = 2048
@@ -29,7 +29,7 @@ def join(parts: Sequence[Trees]) -> Trees:
 
 @kernel
 def _add_leaves(
-    trees: Trees, root: int, features: Floats, rows: Ints, nodes: Ints, count: int, out: Floats
+    trees: Trees, root: int, features: Floats, rows: Ints, nodes: Ints, count: Whole, out: Floats
 ) -> None:
     """Add to `out` the leaf of each of `rows[:count]`, using both lists up.
 
@@ -73,7 +73,7 @@ def sum_leaves(trees: Trees, features: Floats, rows: Ints) -> Floats:
 
 
 @kernel
-def out_of_bag(trees: Trees, features: Floats, counts: Ints) -> tuple[Floats, Ints]:
+def out_of_bag(trees: Trees, features: Floats, counts: Ints) -> tuple[Floats, Ints, Whole]:
     """Each row's mean over the trees that did not train on it (0 if none), and how many those are."""
     n_rows = len(features)
     out, votes = np.zeros((n_rows, trees.value.shape[1]), np.float32), np.zeros(n_rows, np.int32)

@@ -88,7 +88,7 @@ def choose(donors: Donors, predictions: Floats, row_keys: Ints, seed: int, n_don
                     distances[other - low] += (donors.predictions[other, k] - predictions[i, k]) ** 2
             donor = low
             for _ in range(min(rank + 1, high - low)):
-                donor = low + np.argmin(distances[: high - low])
+                donor = low + int(np.argmin(distances[: high - low]))
                 distances[donor - low] = np.inf
         # Donors with equal predictions are equally near, however many they are.
         if keys[donor] == keys[donor - 1] or keys[donor] == keys[(donor + 1) % len(keys)]:

@@ -92,7 +92,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         names = [column.name for column in model.schema.columns]
         self.n_features_in_ = len(names)
         self.n_iter_ = int(np.isfinite(model.trace_values[:, :, 0]).any(axis=1).sum())
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.named and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
 
@@ -209,7 +209,7 @@ class DPPMICE(_Imputer):
         progress: bool = True,
     ) -> None:
         # scikit-learn reads parameters from the signature, so it has to be spelled out again.
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
 
 def restore(state: dict[str, Any]) -> _Imputer:

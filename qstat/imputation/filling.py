@@ -76,7 +76,7 @@ class Filling:
     def result(self) -> Floats:
         """(columns, rows), with every blank filled."""
         if self.settings.refines:
-            for column in np.flatnonzero(self.blank.any(axis=1)):
+            for column in np.flatnonzero(self.blank.any(axis=1)).tolist():
                 rows = np.flatnonzero(self.blank[column])
                 self.values[column, rows] = decode_cells(self.coding, column, self.coded, rows)
         return self.values

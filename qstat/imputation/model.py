@@ -3,6 +3,7 @@
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from itertools import compress
 from typing import Any, Self
 
@@ -62,6 +63,8 @@ class Model:
 
     def transform(self, table: Any, *, where: Any = None, n_jobs: int | None = None) -> Any:
         """Fill new rows from the stored models. A row's result does not depend on the rows beside it."""
+        if is_partitioned(table):
+            return _partitioned().transform(self, table, where=where)
         matrix = self.schema.encode(table)
         cells = cells_to_fill(self.schema, table, matrix, where)
         with threads(n_jobs) as pool:
@@ -113,8 +116,8 @@ class Model:
         archive.save(path, "imputer", self.state())
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        def restore(kind: str, state: dict[str, Any]) -> Self:
+    def load(cls, path: str | os.PathLike[str]) -> "Model":
+        def restore(kind: str, state: dict[str, Any]) -> Model:
             if kind != "imputer":
                 raise InputError(f"{path} holds a {kind} model, not an imputer.")
             return cls.from_state(state)
@@ -126,11 +129,23 @@ def fit(
     table: Any, recipe: Recipe, *, where: Any = None, for_new_rows: bool = True, fill: bool = True
 ) -> tuple[Model, Any]:
     """The fitted model and, with `fill`, the filled table. Without `for_new_rows`, complete columns get no model."""
+    if is_partitioned(table):
+        model = _partitioned().fit(table, recipe, for_new_rows=for_new_rows)
+        return model, model.transform(table, where=where) if fill else None
     schema = recipe.schema_of(table)
     matrix = schema.encode(table)
     cells = cells_to_fill(schema, table, matrix, where)
     model = fit_matrix(schema, matrix, recipe, for_new_rows=for_new_rows, fill=fill)
     return model, write_fills(schema, table, matrix, cells) if fill else None
+
+
+def is_partitioned(table: Any) -> bool:
+    """Whether this is a Dask collection, by Dask's own protocol and without importing it."""
+    return hasattr(type(table), "__dask_graph__")
+
+
+def _partitioned() -> Any:
+    return import_module("qstat.imputation.partitioned")
 
 
 def fit_matrix(schema: Schema, matrix: Floats, recipe: Recipe, *, for_new_rows: bool, fill: bool) -> Model:

@@ -19,7 +19,7 @@ from qstat.imputation import diagnostics, mixing
 from qstat.imputation.chain import run_chain
 from qstat.imputation.learners import Training, learner_for
 from qstat.imputation.methods import recipe_for
-from qstat.imputation.model import Recipe, cells_to_fill, prepare, write_fills
+from qstat.imputation.model import Recipe, cells_to_fill, is_partitioned, prepare, write_fills
 from qstat.kernels import threads
 from qstat.progress import progress_bar
 from qstat.tables import Schema
@@ -105,6 +105,8 @@ def multiple_impute(
     Keep the outcome of the analysis in the table. `shift` is as in `Imputations.shifted`, and the other
     options are those of `qstat.impute`, such as `exclude`, `max_iter`, `random_state` and `n_jobs`.
     """
+    if is_partitioned(table):
+        raise InputError("Multiple imputation needs the table in memory: call `.compute()` on it first.")
     recipe = recipe_for(method, **options)
     sampler = as_sampler(recipe.sampler)
     _refuse_single_fills(recipe, sampler)

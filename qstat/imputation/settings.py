@@ -25,7 +25,7 @@ class Settings:
         """A preset, with those of `chosen` that are not None in place of its own values."""
         if preset not in PRESETS:
             raise unknown("preset", preset, PRESETS)
-        values: dict[str, Any] = {"n_estimators": 12, "max_iter": 3, "min_samples_leaf": 1}
+        values: dict[str, Any] = {"n_estimators": 16, "max_iter": 3, "min_samples_leaf": 1}
         if preset == "paper":
             values |= {"n_estimators": 10, "max_iter": 10, "batch_size": 150}
         elif draws:

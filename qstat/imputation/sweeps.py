@@ -38,7 +38,9 @@ def pack(steps: Sequence[Step]) -> Sweep:
     sizes = [(len(s.linear), len(s.trees.roots), len(s.trees.jump), s.trees.value.size) for s in steps]
     bounds = np.cumsum([(0, 0, 0, 0), *sizes], axis=0, dtype=np.int64)
     arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    return Sweep(np.array([step.column for step in steps], np.int64), bounds, *arrays, steps[0].crossed)
+    return Sweep._make(
+        [np.array([step.column for step in steps], np.int64), bounds, *arrays, steps[0].crossed]
+    )
 
 
 @kernel

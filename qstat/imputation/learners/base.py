@@ -1,0 +1,93 @@
+"""What the chain asks of a learner, and what every learner is given."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from qstat.arrays import Floats, Ints
+from qstat.dpp.sampler import Sampler
+from qstat.dpp.subsets import Batching
+from qstat.forest.trees import Trees
+from qstat.imputation.coding import Coding
+from qstat.imputation.donors import Donors
+from qstat.imputation.filling import Filling, Link, coded_rows
+from qstat.imputation.gaussian import (
+    Conditioned,
+    Gaussian,
+    complete,
+    fit_gaussian,
+    mean_start,
+)
+from qstat.imputation.settings import Settings
+from qstat.imputation.sweeps import Step
+from qstat.kernels import Threads, kernel
+
+
+@dataclass(frozen=True)
+class Training:
+    """The training rows in content order, and what all chains over them share."""
+
+    settings: Settings
+    columns: Floats  # (columns, rows)
+    keys: Ints
+    coding: Coding
+    start: Gaussian
+    completed: Floats
+    given: Conditioned | None
+
+    @classmethod
+    def of(
+        cls, settings: Settings, columns: Floats, keys: Ints, coding: Coding, threads: Threads
+    ) -> "Training":
+        coded = coded_rows(coding, columns)
+        if settings.paper:
+            start = mean_start(coded, coding)
+            return cls(settings, columns, keys, coding, start, complete(start, coded), None)
+        given = fit_gaussian(coded, coding, threads, for_hiding=settings.refines)
+        return cls(settings, columns, keys, coding, given.gaussian, given.completed, given)
+
+
+class Lesson(NamedTuple):
+    step: Step
+    donors: Donors | None
+    error: float  # out of bag, over that of a mean fill
+    settled: bool  # Another round would gain too little.
+
+
+class Learner(ABC):
+    def __init__(self, training: Training, sampler: Sampler | None) -> None:
+        self.training, self.sampler = training, sampler
+        self.settings, self.coding = training.settings, training.coding
+        self.n_dims = len(training.start.mean)
+
+    @abstractmethod
+    def plans(self, targets: list[int]) -> list[Batching]:
+        """Every picking of rows that a chain over `targets` makes."""
+
+    @abstractmethod
+    def begin(self, seed: int, threads: Threads) -> None:
+        """Prepare a new chain."""
+
+    @abstractmethod
+    def learn(
+        self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads
+    ) -> Lesson: ...
+
+
+def renumbered(trees: Trees, dims: Ints) -> Trees:
+    """Trees grown on `coded[:, dims]`, made to read `coded` itself."""
+    return trees._replace(feature=dims.astype(np.uint32)[trees.feature])
+
+
+@kernel
+def relative_error(predicted: Floats, targets: Floats) -> float:
+    errors = spread = 0.0
+    for k in range(targets.shape[1]):
+        total = squares = 0.0
+        for i in range(len(targets)):
+            errors += (predicted[i, k] - targets[i, k]) ** 2
+            total, squares = total + targets[i, k], squares + np.float64(targets[i, k]) ** 2
+        spread += squares - total * total / len(targets)
+    return np.sqrt(errors / spread) if spread > 1e-9 else 0.0
