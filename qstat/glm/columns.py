@@ -40,7 +40,7 @@ class Columns:
     def __getitem__(self, name: str) -> Floats | Labels:
         if name not in self._read:
             if name not in self._positions:
-                raise unknown("column", name, self.names)
+                raise self.absent(name)
             if name in self._repeated:
                 raise InputError(f"More than one column is named {name!r}.")
             ((_, cells),) = self._frame.read([self._positions[name]])
@@ -49,6 +49,14 @@ class Columns:
             refuse_blanks(name, cells)
             self._read[name] = cells
         return self._read[name]
+
+    def absent(self, name: str) -> InputError:
+        for other in self.names:
+            if other.casefold() == name.casefold():
+                return InputError(
+                    f"Unknown column {name!r}. Letter case counts, and the table has {other!r}."
+                )
+        return unknown("column", name, self.names)
 
     def per_row(self, name: str, given: Any) -> Floats | Labels:
         """An argument that is a column's name, one number, or one value a row."""

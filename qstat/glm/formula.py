@@ -87,7 +87,7 @@ class _Reader:
 
     def _stand_in(self, name: str) -> str:
         if name not in self.columns.names:
-            raise unknown("column", name, self.columns.names)
+            raise self.columns.absent(name)
         # A plain name stays itself, so that `. - a` finds the a that the dot stands for.
         if all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
             return name

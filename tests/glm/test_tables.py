@@ -145,6 +145,7 @@ def test_bad_values_are_named(table, column, value, options, message):
         ("y ~ (a", "Cannot read the formula"),
         ("y ~ a | g", "several parts"),
         ("y ~ year", "Did you mean 'years'"),
+        ("y ~ YEARS", "Letter case counts, and the table has 'years'"),
         ("y ~ log(b)", r"log\(b\) is not a finite number in row"),
         ("y ~ log(g)", "'g' must hold numbers"),
         ("y ~ print(a)", "Unknown function"),
