@@ -96,17 +96,21 @@ class Comparison:
         rows = summary[summary["metric"] == metric]
         title = METRICS[metric].title.lower()
         verbs = {"better": "loses to", "tie": "ties with", "worse": "beats"}
+        # A difference can be sure and yet too small to matter, so each comes with its size.
+        shares = rows["difference"].abs() / np.fmax(rows["mean"], rows["mean"] - rows["difference"])
+        sizes = shares.map(lambda share: f" (by {100 * share:.2g}%)" if share < 0.1 else f" (by {share:.0%})")
+        labels = rows["method"] + sizes.where(rows["verdict"] != "tie", "")
         parts = [
             f"{verb} {_listed(names)}"
             for verdict, verb in verbs.items()
-            if (names := list(rows.loc[rows["verdict"] == verdict, "method"]))
+            if (names := list(labels[rows["verdict"] == verdict]))
         ]
         if parts:
             return f"On {title}, {self.reference} {'; it '.join(parts)}."
-        best = rows.loc[rows["mean"].idxmin(), "method"]
+        best = _listed(list(rows.loc[rows["mean"] <= rows["mean"].min() * (1 + _ROUNDING), "method"]))
         if len(rows) == 1:
             return f"Only {best} was scored on {title}."
-        return f"On {title}, {best} is lowest, but one repeat cannot tell a difference from chance."
+        return f"On {title}, {best} came lowest, but one repeat cannot tell a difference from chance."
 
     def plot(self, metric: str | None = None) -> "Figure":
         """Each method's repeats and mean, for one metric or with a panel for each."""

@@ -12,7 +12,9 @@ class Metric(NamedTuple):
 
 METRICS = {
     "rmse": Metric(
-        "Number error", "Error of numbers", "Root mean squared error of the hidden numbers, in column SDs."
+        "Number error",
+        "Error in hidden numbers",
+        "Root mean squared error of the hidden numbers, in column SDs.",
     ),
     "wrong_categories": Metric(
         "Category error", "Wrong categories", "The share of hidden categories filled with another level."

@@ -44,7 +44,8 @@ def test_verdicts_follow_the_metrics_direction():
     ]
     assert comparison(SCORES).summary("low")["verdict"][0] == "worse"
     assert comparison(SCORES).finding == (
-        "On error of numbers, ours loses to low; it ties with near and rounded; it beats high."
+        "On error in hidden numbers, ours loses to low (by 17%); it ties with near and rounded; "
+        "it beats high (by 3.4%)."
     )
 
 
@@ -56,7 +57,7 @@ def test_overlapping_splits_widen_the_interval():
 def test_one_repeat_gives_no_verdict():
     result = comparison({"ours": [1.0], "theirs": [0.5]})
     assert list(result.summary()["verdict"]) == ["reference", ""]
-    assert "theirs is lowest, but one repeat" in result.finding
+    assert "theirs came lowest, but one repeat" in result.finding
 
 
 def test_a_label_stays_text_in_a_spreadsheet_and_a_plot(tmp_path):

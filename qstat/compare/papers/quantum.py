@@ -12,7 +12,8 @@ from qstat.compare.papers.reproduction import QUICK, Reproduction
 from qstat.datasets import synthetic
 from qstat.errors import check_count, require
 
-_FEATURES = ("GCS_highest", "NISysABP_lowest", "Glucose_highest")
+# Like the paper's three, these are seldom blank and predict the outcome.
+_FEATURES = ("GCS_last", "BUN_last", "Age")
 _CLASSICAL, _SIMULATOR, _NOISY = TABLE_6_METHODS
 
 
