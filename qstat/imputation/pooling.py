@@ -125,7 +125,8 @@ def _check_several(m: int) -> None:
 def _check_finite(terms: list[Any], estimates: Floats, variances: Floats) -> None:
     for imputation, term in np.argwhere(~(np.isfinite(estimates) & np.isfinite(variances) & (variances > 0))):
         raise InputError(
-            f"Term {terms[term]!r} in imputation {imputation + 1} has estimate {estimates[imputation, term]:g} "
+            f"Term {terms[term]!r} in imputation {imputation + 1} has "
+            f"estimate {estimates[imputation, term]:g} "
             f"and variance {variances[imputation, term]:g}. Both must be finite, and the variance positive."
         )
 
@@ -162,9 +163,10 @@ def _from_models(fits: Iterable[Any], allow_identical: bool) -> tuple[list[Any],
     estimates = np.array([model.params for model in models], dtype=float)
     if not allow_identical and (estimates == estimates[0]).all():
         raise InputError(
-            f"All {len(models)} models are identical. Copies of one fill hide the uncertainty of the fills, so "
-            "pooled intervals would be too narrow: use the tables of `multiple_impute`. If no variable of this "
-            "model had a blank, any one fit is already right, and allow_identical=True pools them."
+            f"All {len(models)} models are identical. Copies of one fill hide the uncertainty of the "
+            "fills, so pooled intervals would be too narrow: use the tables of `multiple_impute`. "
+            "If no variable of this model had a blank, any one fit is already right, "
+            "and allow_identical=True pools them."
         )
     covariances = np.array([model.cov_params() for model in models], dtype=float)
     events = getattr(getattr(models[0], "model", None), "status", None)

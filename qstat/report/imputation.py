@@ -56,11 +56,9 @@ def plot_fills(table: Any, filled: Any, schema: Schema | None = None) -> Any:
 
 
 def imputation_page(model: "Model", table: Any, filled: Any) -> Page:
-    errors = model.oob_errors.query("rounds > 0").rename(columns={"oob_error": "error against a mean fill"})
+    errors = model.oob_errors.query("rounds > 0").rename(columns={"oob_error": "error"})
     trace = model.trace.pivot(index="column", columns="round", values="oob_error").reindex(errors.index)
-    accuracy = (
-        "Out-of-bag error on the training table, over that of a mean fill: 0 is perfect, and 1 is no better."
-    )
+    accuracy = "Out-of-bag error in training, over a mean fill's: 0 is perfect, and 1 is no better."
     sections = [
         Section("How good the fills are", [accuracy, errors]),
         Section("Error by round", [model.stop_reason, trace.add_prefix("round ")]),

@@ -135,7 +135,7 @@ def read_table(
         raise
     except UnicodeError as error:
         raise InputError(
-            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, such as --encoding cp1252 or utf-16."
+            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252."
         ) from error
     except (ValueError, LookupError, BadZipFile, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {error}") from error

@@ -14,6 +14,7 @@ from qstat.errors import InputError, QstatWarning
 
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier one, as commas may be decimal marks.
 _SAMPLE_LINES = 200
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
 
 
@@ -54,7 +55,7 @@ def under_header(grid: pd.DataFrame, path: Path, widths: np.ndarray | None = Non
         raise InputError(f"{path} is empty.")
     rows, columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
     counts = used[rows].sum(axis=1)
-    # A title fills at most half of the width. So does a header whose first column has no name, if there are two.
+    # A title fills at most half of the width. So does a two-column header with no first name.
     is_header = (counts > counts.max() / 2) | (~used[rows, columns[0]] & (len(columns) == 2))
     start = int(is_header.argmax())
     header, body = rows[start], rows[start + 1 :]
@@ -70,8 +71,9 @@ def under_header(grid: pd.DataFrame, path: Path, widths: np.ndarray | None = Non
     for position, (column, name) in enumerate(zip(columns, names, strict=True)):
         if position and not name:
             raise InputError(
-                f"Line {body[used[body, column]][0] + 1} of {path} has a value in column {column + 1}, which has "
-                f"no name in the header (line {header + 1}). Name it, or quote cells that hold the separator."
+                f"Line {body[used[body, column]][0] + 1} of {path} has a value in column {column + 1}, "
+                f"which has no name in the header (line {header + 1}). "
+                "Name it, or quote cells that hold the separator."
             )
         if name in names[:position]:
             first = columns[names.index(name)]
@@ -80,13 +82,19 @@ def under_header(grid: pd.DataFrame, path: Path, widths: np.ndarray | None = Non
     for row in table.index[table.iloc[:, -1] == names[-1]]:
         if len(names) > 1 and table.loc[row].tolist() == names:
             raise InputError(f"Line {row + 1} of {path} repeats the header. Remove it.")
+    if (
+        len(body) > 2
+        and _TOTAL.fullmatch(label := table.iloc[-1, 0])
+        and (table.iloc[:, 0] == label).sum() == 1
+    ):
+        raise InputError(f"Line {body[-1] + 1} of {path} is a summary ({label!r}), not a record. Remove it.")
     if len(names) == 1 and len(names[0].split()) > 1 and len(body) and len(table.iloc[0, 0].split()) > 1:
         raise InputError(f"{path} reads as one column. If spaces separate its cells, give --sep ' '.")
     if start:
         warnings.warn(
             f"The header of {path} is on line {header + 1}; lines above it are left out.", QstatWarning, 2
         )
-    return table.rename_axis(index="line").set_axis(pd.Index(names), axis=1)
+    return table
 
 
 def _ascend(numbers: list[str]) -> bool:

@@ -1,11 +1,13 @@
 """Cells typed as text, turned into values; and fills, turned into text that matches them."""
 
+import warnings
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from qstat.errors import InputError
+from qstat.errors import InputError, QstatWarning
+from qstat.tables.roles import MAX_LEVELS
 
 BLANKS = ("", ".", "NA", "na", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "Null")
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[iI]nf(?:inity)?)"
@@ -17,7 +19,8 @@ _SIGNIFICANT = 6
 
 
 def _grouped(decimal: str) -> str:
-    return rf"[-+]?[1-9]\d{{0,2}}(?:[{_OTHER_MARK[decimal]} '’{chr(0xA0)}{chr(0x202F)}]\d{{3}})+(?:[{decimal}]\d+)?"
+    gaps = _OTHER_MARK[decimal] + " '’\u00a0\u202f"
+    return rf"[-+]?[1-9]\d{{0,2}}(?:[{gaps}]\d{{3}})+(?:[{decimal}]\d+)?"
 
 
 def decimal_mark(cells: pd.DataFrame, sep: str) -> str:
@@ -61,11 +64,23 @@ def parse_column(cells: pd.Series, decimal: str, na: Collection[str], *, as_text
     if as_text or labels[~blank].str.fullmatch(_CODE).any():
         return pd.Series(labels.mask(blank).array.take(codes))
     if not (numeric | blank).all():
+        _warn_of_twins(cells.name, labels[~blank].drop_duplicates())
         # Numbers among text take a decimal point, so that a stray "<0,1" is seen as one.
         return pd.Series(labels.mask(numeric, plain).mask(blank).array.take(codes))
     values = np.where(blank, np.nan, numbers)[codes]
     integers = not blank.any() and labels.str.fullmatch(r"-?\d{1,15}").all()
     return pd.Series(values.astype(np.int64) if integers else values)
+
+
+def _warn_of_twins(name: object, labels: pd.Series) -> None:
+    """Labels such as Yes and yes are not merged, because genotypes such as Aa and aa do differ."""
+    if len(labels) > MAX_LEVELS:
+        return
+    keys = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if keys.duplicated().any():
+        first, second, *_ = labels[keys == keys[keys.duplicated()].iloc[0]]
+        message = f"Column {name!r} has both {first!r} and {second!r}. They count as different labels."
+        warnings.warn(message, QstatWarning, 2)
 
 
 def numeric_codes(na: Collection[str]) -> np.ndarray:

@@ -1,0 +1,103 @@
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import qstat
+from qstat.datasets.clinic import clinic
+
+SCRIPT = """
+if (!requireNamespace("mice", quietly = TRUE) || !requireNamespace("mitml", quietly = TRUE)) quit(status = 77)
+tables <- split(read.csv("long.csv"), ~imp)
+logit <- function(f, d) {
+  first <- glm(f, binomial, d, epsilon = 1e-14)
+  glm(f, binomial, d, start = coef(first)) # Its errors come from the weights of the last step.
+}
+cox <- function(f, d) survival::coxph(f, d, ties = "breslow", eps = 1e-11)
+models <- list(ols = list(lm, hba1c ~ .), logit = list(logit, died ~ .),
+               cox = list(cox, survival::Surv(years, died) ~ .))
+for (name in names(models)) {
+  fits <- function(terms) {
+    formula <- reformulate(terms, models[[name]][[2]][[2]])
+    mice::as.mira(lapply(tables, function(d) models[[name]][[1]](formula, d)))
+  }
+  full <- fits(c("age", "bmi", "glucose"))
+  pooled <- mice::pool(full)
+  s <- summary(pooled, conf.int = TRUE)
+  write.csv(cbind(s[c("estimate", "std.error", "df", "2.5 %", "97.5 %", "p.value")], pooled$pooled$fmi),
+            paste0(name, ".csv"), row.names = FALSE)
+  write.csv(mice::D1(full, fits("age"))$result, paste0(name, "-d1.csv"), row.names = FALSE)
+}
+"""
+TERMS = " ~ age + bmi + glucose"
+
+
+@pytest.fixture(scope="module")
+def tables():
+    table = clinic(150)[["age", "bmi", "glucose", "hba1c", "died", "years"]]
+    return list(qstat.multiple_impute(table, m=6, random_state=0))
+
+
+@pytest.fixture(scope="module")
+def from_mice(tables, tmp_path_factory):
+    if not shutil.which("Rscript"):
+        pytest.skip("needs Rscript on PATH")
+    folder = tmp_path_factory.mktemp("mice")
+    pd.concat(t.assign(imp=i) for i, t in enumerate(tables)).to_csv(folder / "long.csv", index=False)
+    (folder / "pool.R").write_text(SCRIPT)
+    run = subprocess.run(["Rscript", "pool.R"], cwd=folder, capture_output=True, text=True)
+    if run.returncode == 77:
+        pytest.skip("needs the R packages mice and mitml")
+    assert run.returncode == 0, run.stderr
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("name", "fit"),
+    [
+        ("ols", lambda t: smf.ols("hba1c" + TERMS, t).fit()),
+        ("logit", lambda t: smf.logit("died" + TERMS, t).fit(disp=0)),
+        ("logit", lambda t: smf.glm("died" + TERMS, t, family=sm.families.Binomial()).fit(tol=1e-13)),
+        ("cox", lambda t: smf.phreg("years" + TERMS, t, status=t["died"].to_numpy()).fit()),
+    ],
+)
+def test_matches_mice(name, fit, tables, from_mice):
+    fits = [fit(table) for table in tables]
+    np.testing.assert_allclose(qstat.pool(fits), pd.read_csv(from_mice / f"{name}.csv"), 1e-8, 1e-10)
+    expected = pd.read_csv(from_mice / f"{name}-d1.csv").iloc[0]
+    np.testing.assert_allclose(qstat.pool_wald(fits, ["bmi", "glucose"]), expected, 1e-8, 1e-10)
+
+
+@pytest.mark.parametrize(
+    ("estimates", "variance", "df_complete", "total", "df"),
+    [([1, 2, 3], 1, None, 7 / 3, 6.125), ([0.5] * 5, 0.04, 98, 0.04, 96.059)],
+)
+def test_worked_values(estimates, variance, df_complete, total, df):
+    row = qstat.pool(estimates, [variance] * len(estimates), df_complete=df_complete).iloc[0]
+    assert row["std_error"] ** 2 == pytest.approx(total)
+    assert row["df"] == pytest.approx(df, abs=5e-4)
+
+
+def test_copies_of_one_fill_are_refused(tables):
+    fits = [smf.ols("hba1c" + TERMS, tables[0]).fit()] * 5
+    with pytest.raises(qstat.InputError, match="Copies of one fill"):
+        qstat.pool(fits)
+    np.testing.assert_allclose(qstat.pool(fits, allow_identical=True)["std_error"], fits[0].bse)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([1], [1]), "at least 2"),
+        (([1, 2], [1]), "shape"),
+        (([1, 2], [1, -1]), "imputation 2"),
+        (([1, 2],), "int"),
+    ],
+)
+def test_bad_input(arguments, message):
+    with pytest.raises(qstat.InputError, match=message):
+        qstat.pool(*arguments)
