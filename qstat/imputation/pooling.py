@@ -154,7 +154,7 @@ def _terms(fit: Any) -> list[Any]:
 
 
 def _from_models(fits: Iterable[Any], allow_identical: bool) -> tuple[list[Any], Floats, Floats, float]:
-    models = [fits] if hasattr(fits, "params") else list(fits)
+    models: list[Any] = [fits] if hasattr(fits, "params") else list(fits)
     _check_several(len(models))
     terms = _terms(models[0])
     for number, model in enumerate(models, 1):

@@ -113,7 +113,7 @@ def _panel(axes: Any, column: Column, values: Floats, is_fill: Bools) -> None:
     if column.role == "category":
         common = np.sort(pd.Series(values[values >= 0]).value_counts().index[:_MOST_LEVELS]).astype(int)
         for label, group, colour, offset in groups:
-            shares = [100 * np.mean(group == code) for code in common]
+            shares = 100 * (group[:, None] == common).mean(axis=0)
             axes.bar(np.arange(len(common)) + offset, shares, 0.4, color=colour, label=label)
         labels = [_short(column.levels[code], 12) for code in common]
         axes.set_xticks(range(len(common)), labels, rotation=45 if len("".join(labels)) > 16 else 0)

@@ -64,10 +64,8 @@ def under_header(grid: pd.DataFrame, path: Path, widths: np.ndarray | None = Non
     numbers = [name for name in names if _NUMBER.fullmatch(name)]
     if len(numbers) >= len(names) / 2 and not (all(map(str.isdigit, numbers)) and _ascend(numbers)):
         raise InputError(f"{path} needs a header of column names, but line {header + 1} holds numbers.")
-    for row in () if widths is None else body[widths[body] <= columns[-1]]:
-        raise InputError(
-            f"Line {row + 1} of {path} has fewer cells than the {columns[-1] + 1} of other lines."
-        )
+    for row in () if widths is None else body[widths[body] <= np.flatnonzero(used[header])[-1]]:
+        raise InputError(f"Line {row + 1} of {path} has fewer cells than the header (line {header + 1}).")
     for position, (column, name) in enumerate(zip(columns, names, strict=True)):
         if position and not name:
             raise InputError(
