@@ -1,0 +1,161 @@
+#' Fill the blanks of a table
+#'
+#' Forests predict each incomplete column from the others, and each tree trains on rows picked by a
+#' determinantal point process. For standard errors and tests, use [dpp_mice()].
+#'
+#' Ids, dates, free text, and list or matrix columns (such as a `Surv`) are carried through unused.
+#' A column with value labels, as haven reads them, is a category if each of its values has a label.
+#'
+#' @param data A data frame, tibble, data.table or matrix.
+#' @param method `"detdpp-missforest"`, `"dpp-missforest"`, `"detdpp-mice"` or `"dpp-mice"`. MissForest fills
+#'   with a prediction, and MICE with a donor's value. The `det` forms use no chance.
+#' @param ... Any of the [imputation_options].
+#' @param where The blanks to fill: a logical matrix like `is.na(data)`, or a list of logical vectors named by
+#'   column. By default, all of them.
+#' @return `data`, of the same class and column types, with its blanks filled.
+#' @seealso [dpp_imputer()] to fill new rows.
+#' @examples
+#' head(dpp_impute(airquality))
+#' head(dpp_impute(airquality, "dpp-mice", exclude = "Day", bounds = list(Ozone = c(5, NA)), seed = 1))
+#' @export
+dpp_impute <- function(data, method = "detdpp-missforest", ..., where = NULL) {
+  if (is.numeric(method)) fail("dpp_impute() makes one table. For m imputations, use dpp_mice().")
+  table <- encode_table(data)
+  options <- c(list(method = method, where = encode_where(where, data)), imputation_options(data, ...))
+  write_fills(data, call_python("imputing.impute", table = table, options = options))
+}
+
+#' Options of the imputers
+#'
+#' [dpp_impute()], [dpp_imputer()] and [dpp_mice()] take these by name. `NULL` means the method's default.
+#'
+#' @usage NULL
+#' @section Options:
+#' \describe{
+#' \item{`exclude`}{Columns, by name or position, that are neither filled nor used.}
+#' \item{`categorical`}{Columns whose numbers are codes.}
+#' \item{`bounds`}{A list such as `list(bmi = c(10, 70))`. By default, and where an end is `NA`, fills stay
+#'   within the observed range.}
+#' \item{`sampler`}{`"deterministic"`, `"dpp"`, `"uniform"`, `"bootstrap"` or a [quantum_sampler()], in place
+#'   of the method's own.}
+#' \item{`preset`}{`"paper"` gives the published algorithm and settings.}
+#' \item{`num_trees`, `maxit`}{Trees in a forest, and the most rounds over the columns.}
+#' \item{`min_samples_leaf`, `n_donors`}{The fewest rows in a leaf, and the donors that MICE draws from.}
+#' \item{`batch_size`, `max_rows`}{Rows in each batch that is sampled, and the most rows to learn from.}
+#' \item{`seed`}{The same number as Python's `random_state` gives the same fills. By default it is drawn from
+#'   R's generator, so [set.seed()] governs the result.}
+#' \item{`threads`}{By default, every core. The result does not depend on it.}
+#' \item{`progress`}{Whether long work shows a bar. By default, in interactive sessions.}
+#' }
+#' @name imputation_options
+NULL
+
+imputation_options <- function(data, ..., exclude = NULL, categorical = NULL, bounds = NULL, sampler = NULL,
+                               preset = NULL, num_trees = NULL, maxit = NULL, min_samples_leaf = NULL,
+                               n_donors = NULL, batch_size = NULL, max_rows = NULL, seed = NULL,
+                               threads = NULL, progress = interactive()) {
+  refuse_dots(..., known = names(formals())[-(1:2)])
+  if (length(bounds) && (!is.list(bounds) || is.null(names(bounds)))) {
+    fail("bounds must be a named list, such as list(bmi = c(10, 70)).")
+  }
+  exclude <- chosen_columns(exclude, data, "exclude")
+  codes <- setdiff(labelled_codes(data), names(bounds))
+  list(
+    exclude = exclude, categorical = c(chosen_columns(categorical, data, "categorical"), as.list(codes)),
+    bounds = if (length(bounds)) lapply(bounds, as.double), sampler = sampler, preset = preset,
+    num_trees = num_trees, maxit = maxit, min_samples_leaf = min_samples_leaf, n_donors = n_donors,
+    batch_size = batch_size, max_rows = max_rows, seed = draw_seed(seed), threads = threads,
+    progress = progress
+  )
+}
+
+refuse_dots <- function(..., known) {
+  if (...length()) {
+    given <- c(...names(), "")[1]
+    cause <- if (nzchar(given)) paste0("Unknown argument '", given, "'.") else "Options need their names."
+    fail(cause, " Choose from: ", toString(known), ".")
+  }
+}
+
+#' Fit an imputer, and fill new rows with it
+#'
+#' The imputer learns a model for every column, so new rows may have blanks anywhere. It survives [saveRDS()],
+#' and [qstat_save()] writes it for Python. It holds values of the training table, so guard it as you do that.
+#'
+#' @inheritParams dpp_impute
+#' @param ... For `dpp_imputer()`, any of the [imputation_options]. For `plot()`, graphical parameters.
+#' @param object,x A fitted imputer.
+#' @param newdata Rows to fill. Columns are matched by name, and factor levels by label.
+#' @param threads By default, every core.
+#' @return `dpp_imputer()` returns an imputer. Its `columns` has each column's out-of-bag error, as a share of
+#'   a mean fill's; `roles`, `trace` and `decisions` say what the fit did. `predict()` returns `newdata`
+#'   filled.
+#' @examples
+#' imputer <- dpp_imputer(airquality[-(1:10), ])
+#' predict(imputer, airquality[1:10, ])
+#' summary(imputer)
+#' plot(imputer)
+#' @export
+dpp_imputer <- function(data, method = "detdpp-missforest", ...) {
+  table <- encode_table(data)
+  options <- c(list(method = method), imputation_options(data, ...))
+  new_imputer(call_python("imputing.fit", table = table, options = options))
+}
+
+new_imputer <- function(fields) {
+  tables <- c("columns", "roles", "trace")
+  fields[tables] <- lapply(fields[tables], as_frame)
+  fields$decisions <- vapply(fields$decisions, in_r_terms, "", USE.NAMES = FALSE)
+  structure(fields, class = "dpp_imputer")
+}
+
+#' @rdname dpp_imputer
+#' @export
+predict.dpp_imputer <- function(object, newdata, ..., where = NULL, threads = NULL) {
+  refuse_dots(..., known = c("newdata", "where", "threads"))
+  if (missing(newdata)) fail("Give the rows to fill as newdata: an imputer keeps no copy of its table.")
+  table <- encode_table(newdata, "newdata")
+  options <- list(where = encode_where(where, newdata), threads = threads)
+  write_fills(newdata, call_python("imputing.transform", saved = object$saved, table = table, options = options))
+}
+
+#' @export
+print.dpp_imputer <- function(x, ...) {
+  cat("DPP-", x$method, " imputer, sampler: ", x$sampler, "\n", sep = "")
+  cat(sprintf(
+    "Fitted on %d rows with %d blanks; %d of %d columns are modelled.\n",
+    x$n_rows, sum(x$columns$blanks), nrow(x$columns), nrow(x$roles)
+  ))
+  invisible(x)
+}
+
+#' @rdname dpp_imputer
+#' @export
+summary.dpp_imputer <- function(object, ...) {
+  structure(object[names(object) != "saved"], class = "summary.dpp_imputer")
+}
+
+#' @export
+print.summary.dpp_imputer <- function(x, digits = 3, ...) {
+  print.dpp_imputer(x)
+  cat("\n")
+  print(x$columns, digits = digits, row.names = FALSE)
+  writeLines(c("", strwrap(c("oob_error is the out-of-bag error over that of a mean fill.", x$stop_reason))))
+  carried <- x$roles[!x$roles$column %in% x$columns$column, ]
+  writeLines(sprintf("'%s' is carried through: %s.", carried$column, carried$reason))
+  invisible(x)
+}
+
+#' @rdname dpp_imputer
+#' @export
+plot.dpp_imputer <- function(x, ...) {
+  columns <- x$columns[order(-x$columns$oob_error, na.last = NA), ]
+  settings <- list(
+    x = columns$oob_error, labels = columns$column, xlim = c(0, max(1, columns$oob_error)),
+    pch = ifelse(columns$blanks > 0, 19, 1), xlab = "Out-of-bag error (1 is a mean fill's)",
+    main = "How well each column is predicted", sub = "Solid points: columns with blanks"
+  )
+  do.call(graphics::dotchart, utils::modifyList(settings, list(...)))
+  graphics::abline(v = 1, lty = 2)
+  invisible(x)
+}

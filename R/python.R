@@ -1,0 +1,136 @@
+#' qstat: imputation with determinantal forests, and a GLM with a learned link
+#'
+#' Start with [dpp_impute()], [dpp_mice()], [qglm()] or [compare_imputers()].
+#'
+#' The first call starts Python, and on a new machine downloads it with its libraries. To use a Python of your
+#' own, set `RETICULATE_PYTHON`. Errors have the class `qstat_error`, and warnings `qstat_warning`.
+#' @keywords internal
+"_PACKAGE"
+
+session <- new.env()
+
+.onLoad <- function(libname, pkgname) {
+  if (!reticulate::py_available()) {
+    reticulate::py_require(python_needs$core, python_version = python_needs$python)
+  }
+}
+
+fail <- function(...) {
+  stop(errorCondition(paste0(...), class = "qstat_error"))
+}
+
+warn <- function(...) {
+  warning(warningCondition(paste0(...), class = "qstat_warning"))
+}
+
+# The function qstat.from_r.call. Python starts here, at first use.
+python_entry <- function() {
+  if (is.null(session$entry)) {
+    session$entry <- tryCatch(start_python(), error = function(error) {
+      fail(
+        "qstat could not start Python: ", trimws(sub("Run .*py_last_error.*", "", conditionMessage(error))),
+        "\nRestart R, run Sys.setenv(RETICULATE_PYTHON = \"managed\") and try again while online, ",
+        "so that Python is set up for you. ", own_python_advice("core")
+      )
+    })
+  }
+  session$entry
+}
+
+start_python <- function() {
+  if (!reticulate::py_available(initialize = FALSE)) reticulate::py_config() else require_extras("core")
+  path <- reticulate::import("sys", convert = FALSE)$path
+  path$insert(0L, system.file("python", package = "qstat", mustWork = TRUE))
+  for (module in c("numba", "pandas", "scipy", "threadpoolctl", "tqdm")) reticulate::import(module)
+  reticulate::import("qstat.from_r")$call
+}
+
+own_python_advice <- function(extra) {
+  paste0(
+    "In a Python of your own (", python_needs$python, "), run: pip install ",
+    paste0("\"", python_needs[[extra]], "\"", collapse = " ")
+  )
+}
+
+# Large libraries are fetched only when a feature needs them. If that fails, the import says what is missing.
+require_extras <- function(extras) {
+  if (reticulate::py_available() && !isTRUE(reticulate::py_config()$ephemeral)) {
+    return(invisible())
+  }
+  for (extra in setdiff(extras, session$extras)) {
+    tryCatch(
+      {
+        reticulate::py_require(python_needs[[extra]])
+        session$extras <- c(session$extras, extra)
+      },
+      error = function(error) warn("Could not install ", toString(python_needs[[extra]]), ".")
+    )
+  }
+}
+
+# Run a function of qstat.from_r. `row_labels` says what the user calls each row that Python was given.
+call_python <- function(name, ..., extras = NULL, row_labels = NULL) {
+  arguments <- list(...)
+  entry <- python_entry()
+  if (inherits(arguments$options$sampler, "quantum_sampler")) {
+    extras <- c(extras, "quantum")
+    arguments$options$sampler <- unclass(arguments$options$sampler)
+  }
+  if (length(extras)) require_extras(extras)
+  if (!is.null(arguments$options)) {
+    names(arguments$options) <- renamed(names(arguments$options), python_names)
+  }
+  reply <- entry(name, arguments)
+  for (text in reply$warnings) warn(in_r_terms(text, row_labels))
+  if (!is.null(reply$error)) fail(in_r_terms(reply$error, row_labels))
+  reply$value
+}
+
+python_names <- c(
+  seed = "random_state", threads = "n_jobs", num_trees = "n_estimators", maxit = "max_iter",
+  size = "n_samples", weights = "sample_weight"
+)
+
+renamed <- function(names, dictionary) {
+  ifelse(names %in% names(dictionary), dictionary[names], names)
+}
+
+in_r_terms <- function(text, row_labels = NULL) {
+  words <- c(
+    python_names,
+    `dpp_impute()` = "`impute`", `dpp_mice()` = "`multiple_impute`", `dpp_impute()` = "qstat\\.impute",
+    `NULL` = "None", `NA` = "NaN", `learn_link = FALSE` = "learn_link=False"
+  )
+  # A word in quotes is the user's own, such as a column's name.
+  for (i in seq_along(words)) {
+    text <- gsub(paste0("(?<![\\w'])", words[[i]], "(?![\\w'])"), names(words)[i], text, perl = TRUE)
+  }
+  for (extra in names(python_needs)) {
+    command <- paste0("[Ii]n your clone of qstat,? run: pip install \"\\.\\[", extra, "\\]\"")
+    if (grepl(command, text)) text <- sub(command, own_python_advice(extra), text)
+  }
+  if (!is.null(row_labels)) {
+    found <- gregexpr("(?<=\\brow )\\d+", text, perl = TRUE)
+    regmatches(text, found) <- list(row_labels[as.integer(regmatches(text, found)[[1]])])
+  }
+  text
+}
+
+# Python's seed comes from R's generator, so that set.seed() governs it.
+draw_seed <- function(seed) {
+  if (is.null(seed)) {
+    return(sample.int(.Machine$integer.max, 1))
+  }
+  if (!is.numeric(seed) || length(seed) != 1 || !isTRUE(seed >= 0 && seed %% 1 == 0)) {
+    fail("seed must be NULL or one whole number of 0 or more.")
+  }
+  seed
+}
+
+# A list of columns from Python as a data frame.
+as_frame <- function(columns) {
+  list2DF(lapply(columns, function(column) {
+    column <- as.vector(if (is.list(column)) as.character(column) else column)
+    replace(column, is.na(column), NA)
+  }))
+}
