@@ -1,0 +1,96 @@
+"""Fitting on the rows that one machine would choose, found without gathering the table.
+
+The choice goes by a hash of each row, and counts the copies of a row. So the hashes alone are shuffled,
+to bring copies together, and a further pass fetches the rows of the chosen ones.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qstat.arrays import Floats, Ints
+from qstat.errors import InputError
+from qstat.hashing import _part_copies, row_keys
+from qstat.imputation.model import Model, Recipe, fit_matrix
+from qstat.imputation.partitioned.survey import surveyed_schema
+from qstat.imputation.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
+from qstat.imputation.training_rows import row_budget, training_rows
+from qstat.tables import Schema
+
+_CELLS_A_BUCKET = 1_000_000
+
+
+def fit(table: Any, recipe: Recipe, *, for_new_rows: bool = True) -> Model:
+    """Every column gets a model even without `for_new_rows`, as its blanks may all lie outside the sample."""
+    check_frame(table)
+    parts = table.to_delayed()
+    schema, survey = surveyed_schema(table, parts, recipe)
+    n_blank = np.array([survey.tallies[column.name].n_blank for column in schema.modelled])
+    # The paper's settings learn from every row, which here would gather the table.
+    budget = row_budget(replace(recipe.settings, paper=False), survey.n_rows, len(n_blank))
+    sample = _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget)
+    on_all_rows = replace(recipe, settings=replace(recipe.settings, max_rows=len(sample)))
+    model = fit_matrix(schema, sample, on_all_rows, for_new_rows=True, fill=False)
+    survey.warn_of_blanks(schema)
+    chain = replace(model.chain, settings=recipe.settings)
+    return replace(model, chain=chain, n_blank=n_blank, n_rows=survey.n_rows)
+
+
+def _training_sample(
+    parts: list[Any], schema: Schema, rows_before: list[int], n_rows: int, n_blank: Ints, budget: int
+) -> Floats:
+    # A column that is at least half observed never needs more rows than the budget gives it.
+    sparse = np.flatnonzero(n_blank > n_rows / 2)
+    layout = shared(schema)
+    hashed = [
+        delayed(_hashed)(part, layout, sparse, number, before)
+        for number, (part, before) in enumerate(zip(parts, rows_before, strict=True))
+    ]
+    meta = _hash_frame(np.empty((len(sparse), 0)), np.empty(0, np.int64))
+    n_buckets = -(-n_rows * meta.shape[1] // _CELLS_A_BUCKET)
+    buckets = dd.from_delayed(hashed, meta).shuffle("key", npartitions=n_buckets, shuffle_method="tasks")
+    picks = [delayed(_pick_from_bucket)(bucket, budget) for bucket in buckets.to_delayed()]
+    keys, copies = np.unique(merged(partial(_pick, budget=budget), picks)["key"], return_counts=True)
+    wanted = shared(keys)
+    rows = merged(_distinct_rows, [delayed(_rows_with)(part, layout, wanted) for part in parts])
+    if len(rows) != len(keys):
+        raise InputError("The table changed while it was read. Write it to Parquet, or persist it, first.")
+    return np.asfortranarray(np.repeat(rows, copies, axis=0))
+
+
+def _hash_frame(sparse_columns: Floats, keys: Ints) -> pd.DataFrame:
+    """Each row's key, and whether it is observed in each sparse column."""
+    observed = {f"observed {j}": ~np.isnan(values) for j, values in enumerate(sparse_columns)}
+    return pd.DataFrame({"key": keys, **observed})
+
+
+def _hashed(part: pd.DataFrame, schema: Schema, sparse: Ints, number: int, rows_before: int) -> pd.DataFrame:
+    with located(number, rows_before):
+        columns = schema.encode(part).T
+    return _hash_frame(columns[sparse], row_keys(columns))
+
+
+def _pick_from_bucket(bucket: pd.DataFrame, budget: int) -> pd.DataFrame:
+    distinct = bucket["key"].to_numpy(copy=True)
+    _part_copies(distinct, np.argsort(distinct))
+    return _pick([bucket.assign(distinct=distinct)], budget)
+
+
+def _pick(candidates: list[pd.DataFrame], budget: int) -> pd.DataFrame:
+    rows = pd.concat(candidates, ignore_index=True)
+    observed = rows.drop(columns=["key", "distinct"]).to_numpy(bool).T
+    return rows.take(training_rows(np.where(observed, 0.0, np.nan), rows["distinct"].to_numpy(), budget))
+
+
+def _rows_with(part: pd.DataFrame, schema: Schema, keys: Ints) -> Floats:
+    matrix = schema.encode(part)
+    return _distinct_rows([matrix[np.isin(row_keys(matrix.T), keys)]])
+
+
+def _distinct_rows(matrices: list[Floats]) -> Floats:
+    """One copy of each row, in the order of their keys."""
+    matrix = np.concatenate(matrices)
+    return matrix[np.unique(row_keys(np.ascontiguousarray(matrix.T)), return_index=True)[1]]
