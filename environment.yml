@@ -14,6 +14,7 @@ dependencies:
   - r-lars
   - r-mboost
   - r-mice
+  - r-mitml
   - r-missforest
   - r-ranger
   - r-statmod

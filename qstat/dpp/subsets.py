@@ -40,8 +40,10 @@ class Batching:
         half = max(1, size // 2)
         if by_ranks:
             k = min(RANK_K, n_features + 1, half)
+        elif n_features < size:
+            k = max(1, n_features)
         else:
-            k = max(1, n_features) if n_features < size else half
+            k = half
         disjoint = by_ranks or (sampler is not None and sampler.deterministic)
         return cls(n_trees, n_batches, size, k, by_ranks, disjoint)
 

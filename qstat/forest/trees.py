@@ -73,7 +73,7 @@ def sum_leaves(trees: Trees, features: Floats, rows: Ints) -> Floats:
 
 
 @kernel
-def out_of_bag(trees: Trees, features: Floats, counts: Ints) -> tuple[Floats, Ints, Whole]:
+def out_of_bag(trees: Trees, features: Floats, counts: Ints) -> tuple[Floats, Ints]:
     """Each row's mean over the trees that did not train on it (0 if none), and how many those are."""
     n_rows = len(features)
     out, votes = np.zeros((n_rows, trees.value.shape[1]), np.float32), np.zeros(n_rows, np.int32)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.hashing import scramble
+from qstat.hashing import row_keys, scramble
 from qstat.imputation.filling import Chain, Filling, Link
 from qstat.imputation.learners import Learner, Lesson
 from qstat.imputation.sweeps import pack
@@ -35,7 +35,9 @@ def run_chain(
     `advance` hears of each step, done or skipped, out of rounds × targets.
     """
     training, settings = learner.training, learner.settings
-    filling = Filling(settings, training.coding, training.columns, training.completed.copy(), training.keys)
+    # Without chance, copies of a row must get the same draws, or their order would matter.
+    keys = training.keys if learner.uses_chance or not settings.draws else row_keys(training.columns)
+    filling = Filling(settings, training.coding, training.columns, training.started.completed.copy(), keys)
     trace = np.full((settings.max_iter, len(training.columns), len(TRACED)), np.nan)
     links: list[Link] = []
     learner.begin(seed, threads)
@@ -61,7 +63,7 @@ def run_chain(
             settled = {lesson.step.column for lesson in lessons if lesson.settled}
             active = [column for column in active if column not in settled]
         _trace_fills(filling.coded, filling.blank, training.coding.starts, trace[number])
-    return Run(Chain(settings, training.coding, training.start, links), filling.result(), trace)
+    return Run(Chain(settings, training.coding, training.started.start, links), filling.result(), trace)
 
 
 @kernel

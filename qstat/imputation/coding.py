@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Floats, Ints
+from qstat.errors import InputError
 from qstat.forest.lanes import WIDTH
 from qstat.hashing import scramble
 from qstat.kernels import inlined, kernel
@@ -18,7 +19,8 @@ N_KNOTS = len(_KNOT_SHARES)
 _SKEWED = 0.985  # A column gets a normal score if their correlation is below this.
 _SCORES_UP_TO = 128  # dimensions in all; the Gaussian's cost grows with their cube
 _CODES_UP_TO = 256
-_WIDEST_CODE, _NARROWEST_CODE = 32, 8
+_WIDEST_CODE, _NARROWEST_CODE = 32, 5
+MOST_DIMENSIONS = 5000
 
 
 class Coding(NamedTuple):
@@ -41,10 +43,16 @@ def fit_coding(columns: Floats, n_levels: Ints, *, plain: bool) -> Coding:
     """`plain` is the paper's coding: no clipping and no normal scores."""
     scaling, knots, normality = _describe_numbers(np.sort(columns), n_levels, not plain)
     widths = np.where(n_levels > 2, n_levels, 1)
-    cap = _WIDEST_CODE
-    while cap > _NARROWEST_CODE and np.minimum(widths, cap).sum() > _CODES_UP_TO:
-        cap -= 1
-    outputs = np.minimum(widths, cap)
+    fewest = np.minimum(widths, np.ceil(np.log2(np.maximum(n_levels, 2))).astype(np.int64))
+    for cap in range(_WIDEST_CODE, _NARROWEST_CODE - 1, -1):
+        outputs = np.clip(cap, fewest, widths)
+        if outputs.sum() <= _CODES_UP_TO:
+            break
+    if outputs.sum() > MOST_DIMENSIONS:
+        raise InputError(
+            f"The table's categories need {outputs.sum():,} model dimensions, and the limit is "
+            f"{MOST_DIMENSIONS:,}. List some of those with many levels under `exclude`."
+        )
     widths = outputs.copy()
     skewed = np.argsort(normality, kind="stable")[: max(0, _SCORES_UP_TO - outputs.sum())]
     widths[skewed[normality[skewed] < (-1.0 if plain else _SKEWED)]] = 2
@@ -113,7 +121,7 @@ def _normal_score(knots: Floats, column: int, standard: float) -> float:
 
 @kernel
 def _assign_codes(coding: Coding, columns: Floats) -> None:
-    """One-hot, commonest level first. Past the block's width, rarer levels share half of it by sign patterns."""
+    """One-hot, commonest level first. Past the block's width, rarer levels share most of it by signs."""
     for j, n_levels in enumerate(coding.n_levels):
         width, counts = coding.outputs[j], np.zeros(n_levels, np.int64)
         if n_levels == 0:
@@ -121,7 +129,7 @@ def _assign_codes(coding: Coding, columns: Floats) -> None:
         for level in columns[j]:
             if level >= 0:
                 counts[int(level)] += 1
-        own = width if n_levels <= max(2, width) else width // 4
+        own = width if n_levels <= max(2, width) else min(width // 4, width - int(np.ceil(np.log2(n_levels))))
         for rank in range(n_levels):
             level = np.argmax(counts)
             counts[level] = -1
@@ -129,8 +137,8 @@ def _assign_codes(coding: Coding, columns: Floats) -> None:
             if rank < own:
                 coding.codes[start + rank] = 1.0
                 continue
-            # Multiplying by an odd number is one-to-one on the low bits, so patterns repeat as late as can be.
-            pattern = rank * (scramble(0, 0) | 1) ^ (rank * (scramble(0, 1) | 1) & 0xFFF) << 12
+            # The low bits alone tell levels apart, and the scrambled ones keep them far from each other.
+            pattern = rank | scramble(0, rank) << int(np.ceil(np.log2(n_levels)))
             for bit in range(width - own):
                 coding.codes[start + own + bit] = (2 * (pattern >> bit & 1) - 1) / np.sqrt(width - own)
 

@@ -37,7 +37,7 @@ def gather_donors(predictions: Floats, values: Floats, *others: Floats) -> Donor
 
 def expected_sizes(spread: Floats, coded: Floats, rows: Ints) -> Floats:
     sizes = np.zeros((len(rows), 1), np.float32)
-    terms = linear_terms(coded, rows, len(spread) - 2, rows[:0])
+    terms = linear_terms(coded, rows, np.arange(len(spread) - 2), rows[:0])
     add_linear(spread[np.newaxis, :-1].astype(np.float32), terms, sizes)
     return np.maximum(sizes[:, 0], spread[-1], dtype=np.float64)
 

@@ -9,8 +9,8 @@ from qstat.arrays import Floats, Ints
 from qstat.hashing import distinct_row_keys, row_keys
 from qstat.imputation.coding import Coding, blank_rows, decode_cells, encode, encode_cells
 from qstat.imputation.donors import Donors, adjusted, choose, expected_sizes
-from qstat.imputation.gaussian import Gaussian, complete
 from qstat.imputation.settings import Settings
+from qstat.imputation.start import Start
 from qstat.imputation.sweeps import Sweep, predict
 from qstat.kernels import Threads
 from qstat.progress import progress_bar
@@ -88,7 +88,7 @@ class Chain:
 
     settings: Settings
     coding: Coding
-    start: Gaussian
+    start: Start
     links: list[Link]
 
     def fill(
@@ -102,7 +102,7 @@ class Chain:
 
         def fill_chunk(chunk: slice) -> None:
             part = np.ascontiguousarray(columns[:, chunk])
-            coded = complete(self.start, coded_rows(self.coding, part))
+            coded = self.start.complete(coded_rows(self.coding, part))
             filling = Filling(self.settings, self.coding, part, coded, keys[chunk])
             wanted = filling.blank.any(axis=1)
             for link in self.links:

@@ -161,9 +161,10 @@ def fit_matrix(schema: Schema, matrix: Floats, recipe: Recipe, *, for_new_rows: 
             progress_bar(settings.max_iter * len(targets), "Fitting", shown=recipe.progress) as bar,
         ):
             run = run_chain(learner, targets, seed, pool, bar.update, keep=for_new_rows or is_sample)
+        vary_copies = learner.uses_chance
         del learner, training  # Their memory is free again before the whole table is filled.
         if fill and is_sample:
-            run.chain.fill(columns, pool, vary_copies=True, progress=recipe.progress)
+            run.chain.fill(columns, pool, vary_copies=vary_copies, progress=recipe.progress)
         elif fill:
             columns[:, rows] = run.filled
     bounded = [column.name in (recipe.bounds or ()) for column in schema.modelled]

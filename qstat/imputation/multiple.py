@@ -83,8 +83,8 @@ class Imputations(Sequence[Any]):
     def shifted(self, shift: Mapping[Hashable, float], *, rows: Any = None) -> "Imputations":
         """These imputations with a constant added to the fills of chosen columns, in `rows` if given.
 
-        Shifted fills may leave the observed range, but not `bounds`. In a two-level column, a shift of 0.2 moves a fifth of
-        the fills at the first level to the second, and −0.2 does the reverse.
+        Shifted fills may leave the observed range, but not `bounds`. In a two-level column, a shift of 0.2
+        moves a fifth of the fills at the first level to the second, and −0.2 does the reverse.
         """
         from qstat.imputation.sensitivity import shift_tables
 

@@ -12,42 +12,47 @@ _RIDGE_A_DIMENSION, _LEAST_RIDGE, _PRODUCT_RIDGE = 0.1, 1e-4, 3.0
 _LEAST_SPREAD = 0.3  # of the mean absolute residual
 
 
+class Predictors(NamedTuple):
+    dims: Ints
+    crossed: Ints  # those whose products are terms too
+    units: Floats  # of the ridge, for every dimension of the table
+
+    @classmethod
+    def of(cls, dims: Ints, starts: Ints, units: Floats, n_rows: int) -> "Predictors":
+        """`dims` falls in relevance. The best dimension of each of the best columns is crossed."""
+        firsts = np.sort(np.unique(np.searchsorted(starts, dims, side="right"), return_index=True)[1])
+        return cls(dims, dims[firsts[: _CROSSED_COLUMNS if n_rows >= _ROWS_TO_CROSS else 0]], units)
+
+
 class Regression(NamedTuple):
-    slopes: Floats  # (terms, outputs), as `linear_terms` orders them
+    slopes: Floats  # (terms, outputs), as `linear_terms` orders them for every dimension
     fitted: Floats  # (rows, outputs)
-    spread: Floats  # (dimensions + 2,): slopes, intercept and floor of the absolute residual; empty for a category
+    # Slopes, intercept and floor of the absolute residual: (dimensions + 2,), or empty for a category.
+    spread: Floats
     optimism: float  # terms over rows
 
 
-def crossed_dims(relevance: Floats, starts: Ints, column: int, n_rows: int) -> Ints:
-    """The most relevant dimension of each of the columns that matter most to `column`."""
-    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    ranked = np.argsort(-relevance, kind="stable")
-    ranked = ranked[owners[ranked] != column]
-    firsts = np.sort(np.unique(owners[ranked], return_index=True)[1])
-    return ranked[firsts[: _CROSSED_COLUMNS if n_rows >= _ROWS_TO_CROSS else 0]]
-
-
-def regress(
-    described: Floats, targets: Floats, block: slice, units: Floats, crossed: Ints, *, is_number: bool
-) -> Regression:
-    """Regress `targets` on the dimensions outside `block`. A number is refitted, weighted by its spread."""
-    n_rows, n_dims = len(described), len(units)
-    terms = linear_terms(described, np.arange(n_rows), n_dims, crossed)
-    terms[:, block] = 0
+def regress(described: Floats, targets: Floats, predictors: Predictors, *, is_number: bool) -> Regression:
+    """A number is fitted twice, the second time with each row weighted by its spread."""
+    dims, crossed, units = predictors
+    n_rows, n_plain = len(described), len(dims) + 1
+    terms = linear_terms(described, np.arange(n_rows), dims, crossed)
     ridge = np.full(terms.shape[1], _PRODUCT_RIDGE)
-    ridge[:n_dims], ridge[n_dims] = units * (_LEAST_RIDGE * n_rows + _RIDGE_A_DIMENSION * n_dims), 0
+    ridge[:n_plain] = np.append(units[dims], 0) * (_LEAST_RIDGE * n_rows + _RIDGE_A_DIMENSION * n_plain)
     penalty = np.diag(ridge)
     gram = terms.T @ terms + penalty
-    slopes, spread = np.linalg.solve(gram, terms.T @ targets), np.empty(0)
+    slopes, spread = np.linalg.solve(gram, terms.T @ targets), np.zeros((len(units) + 2) * is_number)
+    places = np.append(dims, len(units) + np.arange(len(ridge) - len(dims)))
     if is_number:
-        sizes, plain = np.abs(targets - terms @ slopes)[:, 0], terms[:, : n_dims + 1]
+        sizes, plain = np.abs(targets - terms @ slopes)[:, 0], terms[:, :n_plain]
         # This model only shades the draws, so it is shrunk hard.
-        steadied = gram[: n_dims + 1, : n_dims + 1] + np.diag(np.append(units * n_dims, 0))
-        spread = np.append(np.linalg.solve(steadied, sizes @ plain), _LEAST_SPREAD * sizes.mean() + 1e-9)
-        weights = 1 / np.maximum(plain @ spread[:-1], spread[-1])[:, np.newaxis]
+        steadied = gram[:n_plain, :n_plain] + np.diag(np.append(units[dims], 0) * n_plain)
+        spread[places[:n_plain]] = shading = np.linalg.solve(steadied, sizes @ plain)
+        spread[-1] = _LEAST_SPREAD * sizes.mean() + 1e-9
+        weights = 1 / np.maximum(plain @ shading, spread[-1])[:, np.newaxis]
         weights /= weights.mean()
         weighted = terms * weights
         slopes = np.linalg.solve(weighted.T @ weighted + penalty, weighted.T @ (targets * weights))
-    n_terms = terms.shape[1] - (block.stop - block.start)
-    return Regression(slopes, (terms @ slopes).astype(np.float32), spread, n_terms / n_rows)
+    all_slopes = np.zeros((places[-1] + 1, targets.shape[1]))
+    all_slopes[places] = slopes
+    return Regression(all_slopes, (terms @ slopes).astype(np.float32), spread, len(ridge) / n_rows)

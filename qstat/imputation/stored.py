@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from qstat.imputation.coding import N_KNOTS, Coding
+from qstat.imputation.conditioning import Gaussian
 from qstat.imputation.donors import Donors
 from qstat.imputation.filling import Chain, Link
-from qstat.imputation.gaussian import Gaussian
 from qstat.imputation.settings import Settings
+from qstat.imputation.start import Start
 from qstat.imputation.sweeps import Sweep
 from qstat.tables import Schema
 
@@ -17,7 +18,7 @@ Arrays = TypeVar("Arrays", bound=NamedTuple)
 
 _TYPES: dict[type, str] = {
     Coding: "i8 i8 i8 f8 f8 i8 f4",
-    Gaussian: "f8 f8",
+    Gaussian: "f8 f8 f8",
     Sweep: "i8 i8 f4 i8 u4 f4 u4 f4 i8",
     Donors: "f8 f4 f8 f8 f8 f8 f8",
 }
@@ -28,7 +29,12 @@ def chain_state(chain: Chain) -> dict[str, Any]:
         {"sweep": sweep._asdict(), "donors": donors and donors._asdict(), "seed": seed}
         for sweep, donors, seed in chain.links
     ]
-    parts = {"coding": chain.coding._asdict(), "start": chain.start._asdict(), "links": links}
+    groups = [{"dims": dims, **gaussian._asdict()} for dims, gaussian in chain.start.groups]
+    parts = {
+        "coding": chain.coding._asdict(),
+        "start": {"mean": chain.start.mean, "groups": groups},
+        "links": links,
+    }
     return {"settings": asdict(chain.settings), **parts}
 
 
@@ -42,7 +48,11 @@ def chain_from_state(state: dict[str, Any], schema: Schema) -> Chain:
         for link in state["links"]
     ]
     settings = Settings(**state["settings"])
-    chain = Chain(settings, _arrays(Coding, state["coding"]), _arrays(Gaussian, state["start"]), links)
+    groups = [
+        (np.asarray(group["dims"], np.int64), _arrays(Gaussian, group)) for group in state["start"]["groups"]
+    ]
+    start = Start(np.asarray(state["start"]["mean"], np.float64), groups)
+    chain = Chain(settings, _arrays(Coding, state["coding"]), start, links)
     _check_coding(chain, schema)
     _require(settings.n_donors >= 1)
     for link in links:
@@ -73,8 +83,11 @@ def _check_coding(chain: Chain, schema: Schema) -> None:
         ),
         coding.code_starts.tolist() == [0, *np.cumsum(coding.n_levels * widths)],
         coding.codes.shape == (coding.code_starts[-1],),
-        chain.start.mean.shape == (n_dims,) and chain.start.precision.shape == (n_dims, n_dims),
+        chain.start.mean.shape == (n_dims,),
     )
+    for dims, (mean, covariance, precision) in chain.start.groups:
+        _require(dims.shape == mean.shape == (len(dims),), (dims >= 0) & (dims < n_dims))
+        _require(covariance.shape == precision.shape == (len(dims), len(dims)))
 
 
 def _check_link(link: Link, coding: Coding) -> None:

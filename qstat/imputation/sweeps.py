@@ -44,15 +44,16 @@ def pack(steps: Sequence[Step]) -> Sweep:
 
 
 @kernel
-def linear_terms(coded: Floats, rows: Ints, n_dims: int, crossed: Ints) -> Floats:
-    """The dimensions of `coded[rows]`, a one, and every product of two `crossed` dimensions."""
+def linear_terms(coded: Floats, rows: Ints, dims: Ints, crossed: Ints) -> Floats:
+    """`coded[rows][:, dims]`, a one, and every product of two `crossed` dimensions."""
+    n_dims = len(dims)
     terms, bounded = (
         np.empty((len(rows), n_dims + 1 + len(crossed) * (len(crossed) + 1) // 2)),
         np.empty(len(crossed)),
     )
     for i, row in enumerate(rows):
         for j in range(n_dims):
-            terms[i, j] = coded[row, j]
+            terms[i, j] = coded[row, np.uint64(dims[j])]
         terms[i, n_dims], term = 1.0, n_dims + 1
         for a in range(len(crossed)):
             # Factors level off at two SDs, so that products do not run away in the tails.
@@ -98,7 +99,7 @@ def predict(sweep: Sweep, steps: Ints, starts: Ints, blank: Bools, before: Float
             value,
         )
         predicted = sum_leaves(trees, before, rows[:count])
-        terms = linear_terms(before, rows[:count], starts[-1], sweep.crossed)
+        terms = linear_terms(before, rows[:count], np.arange(starts[-1]), sweep.crossed)
         add_linear(sweep.linear[low[0] : high[0]], terms, predicted)
         found.append((starts[column], rows, predicted))
     for start, rows, predicted in found:

@@ -13,14 +13,8 @@ from qstat.forest.trees import Trees
 from qstat.imputation.coding import Coding
 from qstat.imputation.donors import Donors
 from qstat.imputation.filling import Filling, Link, coded_rows
-from qstat.imputation.gaussian import (
-    Conditioned,
-    Gaussian,
-    complete,
-    fit_gaussian,
-    mean_start,
-)
 from qstat.imputation.settings import Settings
+from qstat.imputation.start import Started, gaussian_start, mean_start
 from qstat.imputation.sweeps import Step
 from qstat.kernels import Threads, kernel
 
@@ -33,9 +27,7 @@ class Training:
     columns: Floats  # (columns, rows)
     keys: Ints
     coding: Coding
-    start: Gaussian
-    completed: Floats
-    given: Conditioned | None
+    started: Started
 
     @classmethod
     def of(
@@ -43,10 +35,14 @@ class Training:
     ) -> "Training":
         coded = coded_rows(coding, columns)
         if settings.paper:
-            start = mean_start(coded, coding)
-            return cls(settings, columns, keys, coding, start, complete(start, coded), None)
-        given = fit_gaussian(coded, coding, threads, for_hiding=settings.refines)
-        return cls(settings, columns, keys, coding, given.gaussian, given.completed, given)
+            return cls(settings, columns, keys, coding, mean_start(coded, coding))
+        return cls(
+            settings,
+            columns,
+            keys,
+            coding,
+            gaussian_start(coded, coding, threads, for_hiding=settings.refines),
+        )
 
 
 class Lesson(NamedTuple):
@@ -60,7 +56,8 @@ class Learner(ABC):
     def __init__(self, training: Training, sampler: Sampler | None) -> None:
         self.training, self.sampler = training, sampler
         self.settings, self.coding = training.settings, training.coding
-        self.n_dims = len(training.start.mean)
+        self.n_dims = int(self.coding.starts[-1])
+        self.uses_chance = sampler is None or not sampler.deterministic
 
     @abstractmethod
     def plans(self, targets: list[int]) -> list[Batching]:

@@ -5,9 +5,6 @@ import numpy as np
 from qstat.arrays import Floats
 from qstat.dpp.sampler import Sampler
 from qstat.imputation.filling import Filling, Link
-from qstat.imputation.gaussian import (
-    hide,
-)
 from qstat.imputation.learners.base import Lesson, Training, relative_error
 from qstat.imputation.learners.boosted import COARSE_SPLITS, BoostedLearner
 from qstat.imputation.sweeps import Step, predict
@@ -28,16 +25,18 @@ class RefiningLearner(BoostedLearner):
 
     def begin(self, seed: int, threads: Threads) -> None:
         super().begin(seed, threads)
-        self.unseen: dict[int, list[Floats]] = {column: [] for column in range(len(self.relevance))}
-        self.gains = np.zeros((self.settings.max_iter, len(self.relevance)))
+        self.unseen: dict[int, list[Floats]] = {column: [] for column in range(len(self.predictors))}
+        self.gains = np.zeros((self.settings.max_iter, len(self.predictors)))
         incomplete = np.isnan(self.training.columns).any(axis=1)
-        self.closeness = np.maximum.reduceat(self.relevance, self.coding.starts[:-1], axis=1) * incomplete
+        self.closeness = (
+            np.maximum.reduceat(self.training.started.relevance, self.coding.starts[:-1], axis=1) * incomplete
+        )
         np.fill_diagonal(self.closeness, 0)
 
     def learn(self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads) -> Lesson:
         coding = self.coding
         rows, outputs = np.flatnonzero(~filling.blank[column]), coding.outputs_of(column)
-        described = hide(self.given, coding.starts[column], coding.starts[column + 1], rows)
+        described = self.training.started.hidden(coding.block_of(column), rows)
         blank = filling.blank.take(rows, axis=1) if links else filling.blank
         for (sweep, _, _), unseen, gains in zip(links, self.unseen[column], self.gains, strict=False):
             # Earlier rounds are replayed on these rows too, for the nearest columns that they improved.

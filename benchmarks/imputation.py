@@ -1,0 +1,127 @@
+"""Hide a fifth of each table's cells, and print each imputer's error and time beside missForest's."""
+
+import argparse
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import qstat
+import rbridge
+from benchmarks.common import geometric_mean, parser_for, show
+from benchmarks.peers import miceforest_tables
+from benchmarks.tables import SOURCES, read
+from qstat.compare import hide
+
+OURS, REFERENCE = "qstat", "missForest"
+_KEYS = ["table", "mechanism", "method"]
+_TITLES = {
+    "rmse": "RMSE of hidden numbers, over missForest's",
+    "wrong_categories": "Wrong categories, over missForest's",
+}
+_OUR_MEMORY = """
+import resource, sys, pandas, qstat
+table = pandas.read_pickle(sys.stdin.buffer)
+qstat.impute(table.iloc[:200, :5])
+idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+qstat.impute(table, n_jobs=int(sys.argv[1]), progress=False)
+print(idle, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+
+
+def methods(threads: int) -> dict[str, Any]:
+    return {
+        OURS: "detdpp-missforest",
+        "dpp": "dpp-missforest",
+        "bootstrap": qstat.DPPMissForest(sampler="bootstrap"),
+        "paper": qstat.DPPMissForest.paper(),
+        REFERENCE: "missForest",
+        "miceforest": lambda table: miceforest_tables(table, threads)[0],
+        "IterativeImputer": "IterativeImputer",
+        "KNNImputer": "KNNImputer",
+    }
+
+
+def measure(name: str, mechanism: str, options: argparse.Namespace) -> pd.DataFrame:
+    table = read(SOURCES[name], options.data)
+    chosen = {label: method for label, method in methods(options.threads).items() if label in options.methods}
+    # Small tables get several masks, since a single one decides little.
+    repeats = max(1, min(5, 2000 // len(table)))
+    comparison = qstat.compare_imputers(
+        table, methods=chosen, mechanism=mechanism, n_repeats=repeats, n_jobs=options.threads, progress=False
+    )
+    for method, note in comparison.notes.items():
+        print(f"{name}, {mechanism}, {method}: {note}", file=sys.stderr)
+    return comparison.table.assign(table=name, mechanism=mechanism)
+
+
+def with_means(ratios: pd.DataFrame) -> pd.DataFrame:
+    ratios = ratios.reindex([name for name in SOURCES if name in ratios.index]).dropna(how="all")
+    held_out = [name for name in ratios.index if SOURCES[name].held_out]
+    groups = {"tuning": ratios.drop(held_out), "held out": ratios.loc[held_out], "all": ratios}
+    means = pd.DataFrame({f"**{label}**": geometric_mean(group) for label, group in groups.items()}).T
+    return pd.concat([ratios, means]).rename_axis("table")
+
+
+def report(results: pd.DataFrame) -> None:
+    order = list(dict.fromkeys(results["method"]))
+    for mechanism, rows in results.groupby("mechanism", sort=False):
+        means = rows.pivot_table("value", ["metric", "table"], "method").reindex(columns=order)
+        for metric, title in _TITLES.items():
+            if metric in means.index:
+                ratios = means.loc[metric].div(means.loc[metric][REFERENCE], axis=0).drop(columns=REFERENCE)
+                show(f"{title} ({mechanism})", with_means(ratios))
+        times = means.loc["time"].drop(columns="mean fill")
+        ratios = times.div(times[OURS], axis=0).assign(**{OURS: times[OURS] * 1000})
+        show(f"Time: ours in ms, the rest over ours ({mechanism})", with_means(ratios))
+
+
+def _worker_peak() -> int:
+    status = Path(f"/proc/{rbridge.worker_pid()}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0])
+
+
+def show_memory(table: pd.DataFrame, idle: int, threads: int) -> None:
+    """R's worker has just filled `table` with cells hidden, and nothing else. Linux only."""
+    hidden = pickle.dumps(hide(table, random_state=0).table)
+    ours = subprocess.run(
+        [sys.executable, "-c", _OUR_MEMORY, str(threads)], input=hidden, stdout=subprocess.PIPE
+    )
+    peaks = {OURS: map(int, ours.stdout.split()), REFERENCE: (idle, _worker_peak())}
+    rows = {name: [size / 1024 for size in sizes] for name, sizes in peaks.items()}
+    frame = pd.DataFrame(rows, ["before", "peak"]).T.rename_axis("process")
+    show(f"Resident memory in MB on {table.shape[0]:,} × {table.shape[1]}", frame)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
+    parser.add_argument("--mechanisms", nargs="+", choices=("MCAR", "MAR", "MNAR"), default=["MCAR", "MAR"])
+    parser.add_argument("--methods", nargs="+", choices=methods(1), default=list(methods(1)))
+    parser.add_argument(
+        "--results", type=Path, help="a CSV that keeps every figure; new ones replace their rows"
+    )
+    options = parser.parse_args()
+    parts = [pd.read_csv(options.results)] if options.results and options.results.exists() else []
+    for mechanism in options.mechanisms:
+        for name in options.tables:
+            weigh = name == "physionet" and REFERENCE in options.methods and sys.platform == "linux"
+            if weigh:
+                rbridge.stop()
+                rbridge.MissForest().prepare()
+                idle = _worker_peak()
+            parts.append(measure(name, mechanism, options))
+            if weigh:
+                show_memory(read(SOURCES[name], options.data), idle, options.threads)
+            results = pd.concat(parts).drop_duplicates([*_KEYS, "repeat", "metric"], keep="last")
+            if options.results:
+                results.to_csv(options.results, index=False)
+    if {OURS, REFERENCE} <= set(results["method"]):
+        report(results)
+
+
+if __name__ == "__main__":
+    main()

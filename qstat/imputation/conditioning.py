@@ -1,0 +1,200 @@
+"""Kernels that condition a multivariate normal on each row's observed dimensions.
+
+With covariance Σ, precision P and a centred row z, the blanks m given the rest o have the mean
+−P_mm⁻¹ P_mo z_o, which is also Σ_mo Σ_oo⁻¹ z_o. Each row inverts the smaller block, so sparse rows are cheap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from qstat.arrays import Floats, Ints
+from qstat.kernels import inlined, kernel, summing_kernel
+
+_MOST_LEVERAGE = 0.7
+
+
+class Gaussian(NamedTuple):
+    mean: Floats
+    covariance: Floats
+    precision: Floats
+
+
+class Conditioned(NamedTuple):
+    """What hiding one more cell of a training row needs. It is used while fitting, and never stored."""
+
+    gaussian: Gaussian
+    coded: Floats  # with NaN at blanks
+    completed: Floats
+    order: Ints  # the rows, those of one blank pattern together
+    offsets: Ints  # (rows,) of each row's inverted block in `inverses`
+    inverses: Floats
+    pulls: Floats  # (rows, dimensions): P z
+    distances: Floats  # (rows,): zᵀ P z, scaled down by the share of dimensions that the ridge removes
+
+
+@inlined
+def _sort_dims(coded: Floats, row: int, lists: Ints, before: int) -> tuple[int, bool]:
+    """List the row's blank and observed dimensions over the last row's. Returns m, and whether they differ."""
+    count, differs = 0, False
+    for j in range(lists.shape[1]):
+        side = np.uint64(not np.isnan(coded[row, j]))
+        at = np.uint64(j - count if side else count)
+        differs |= lists[side, at] != j
+        lists[side, at] = j
+        count += side == 0
+    return count, differs or count != before
+
+
+@kernel
+def block_offsets(coded: Floats, order: Ints, n_dims: int) -> tuple[Ints, int]:
+    offsets, lists = np.empty(len(coded), np.int64), np.zeros((2, n_dims), np.uint32)
+    start, end, m = 0, 0, -1
+    for row in order:
+        m, differs = _sort_dims(coded, row, lists, m)
+        if differs:
+            start, end = end, end + min(m, n_dims - m) ** 2
+        offsets[row] = start
+    return offsets, end
+
+
+@summing_kernel
+def invert(matrix: Floats, size: int, pivot: Floats) -> None:
+    """Invert the leading block in place, by Gauss–Jordan. It is positive definite, so needs no pivoting."""
+    for k in range(size):
+        scale, matrix[k, k] = 1.0 / matrix[k, k], 1.0
+        for j in range(size):
+            pivot[j] = matrix[k, j] * scale
+        for i in range(size):
+            factor, matrix[i, k] = matrix[i, k], 0.0
+            for j in range(size):
+                matrix[i, j] -= factor * pivot[j]
+        for j in range(size):
+            matrix[k, j] = pivot[j]
+
+
+@summing_kernel
+def condition(
+    gaussian: Gaussian, coded: Floats, rows: Ints, offsets: Ints, inverses: Floats, completed: Floats
+) -> tuple[Floats, Floats, int]:
+    """Write the conditional means of `rows` into `completed`, and their blocks into `inverses` if it has room.
+
+    Returns the centred rows with a last column of ones; the sums of P_mm⁻¹ and of Σ_oo⁻¹, each over the rows
+    that used it; and the number of rows that used the second.
+    """
+    mean, covariance, precision = gaussian
+    n_dims = len(mean)
+    centred, sums = np.ones((len(rows), n_dims + 1)), np.zeros((2, n_dims, n_dims))
+    lists, pull, means = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(n_dims)
+    inverse, m, n_sparse = np.empty((n_dims, n_dims)), -1, 0
+    for i, row in enumerate(rows):
+        m, differs = _sort_dims(coded, row, lists, m)
+        sparse, size = np.uint64(2 * m > n_dims), min(m, n_dims - m)
+        if differs:
+            for a in range(size):
+                for b in range(size):
+                    first, second = lists[sparse, a], lists[sparse, b]
+                    inverse[a, b] = covariance[first, second] if sparse else precision[first, second]
+            invert(inverse, size, pull)
+            for a in range(size if len(inverses) else 0):
+                for b in range(size):
+                    inverses[np.uint64(offsets[row] + a * size + b)] = inverse[a, b]
+        for j in range(n_dims):
+            centred[i, j], means[j] = 0.0 if np.isnan(coded[row, j]) else coded[row, j] - mean[j], 0.0
+        for a in range(size):
+            dim = lists[sparse, a]
+            total = centred[i, dim]
+            for j in range(0 if sparse else n_dims):
+                total -= precision[dim, j] * centred[i, j]
+            pull[a] = total
+        for a in range(size):
+            total, dim = 0.0, lists[sparse, a]
+            for b in range(size):
+                total += inverse[a, b] * pull[b]
+            for b in range(size):
+                sums[sparse, dim, lists[sparse, b]] += inverse[a, b]
+            if sparse:
+                for j in range(n_dims):
+                    means[j] += total * covariance[dim, j]
+            else:
+                means[dim] = total
+        for a in range(m):
+            dim = lists[0, a]
+            centred[i, dim], completed[row, dim] = means[dim], mean[dim] + means[dim]
+        n_sparse += sparse == 1
+    return centred, sums, n_sparse
+
+
+@summing_kernel
+def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
+    """`completed[rows]` as they would be with dimensions start:stop, which they observe, blank too.
+
+    Training on the rows as they are would leak the target into its own predictors, through their fills.
+    """
+    coded, inverses, pulls = given.coded, given.inverses, given.pulls
+    _, covariance, precision = given.gaussian
+    n_dims, width, hidden = len(precision), stop - start, given.completed[rows]
+    slots = np.full(len(coded), -1, np.int64)
+    for i, row in enumerate(rows):
+        slots[row] = i
+    lists, scratch = np.zeros((2, n_dims), np.uint32), np.empty(n_dims)
+    # `spread` is the hidden block's conditional covariance, and `carry` how its surprise moves the blanks.
+    across, carry, spread, m = (
+        np.empty((width, n_dims)),
+        np.empty((width, n_dims)),
+        np.empty((width, width)),
+        -1,
+    )
+    for row in given.order:
+        i = slots[row]
+        if i < 0:
+            continue
+        m, differs = _sort_dims(coded, row, lists, m)
+        if differs and 2 * m > n_dims:
+            size, place = n_dims - m, 0
+            while lists[1, place] != start:
+                place += 1
+            for k in range(width):
+                first = given.offsets[row] + (place + k) * size
+                for j in range(n_dims):
+                    scratch[j] = 0.0
+                for a in range(size):
+                    weight, dim = inverses[first + a], lists[1, a]
+                    for j in range(n_dims):
+                        scratch[j] -= weight * covariance[dim, j]
+                for a in range(m):
+                    carry[k, a] = scratch[lists[0, a]]
+                for other in range(width):
+                    spread[k, other] = inverses[first + place + other]
+        elif differs:
+            for k in range(width):
+                for a in range(m):
+                    across[k, a] = precision[start + k, lists[0, a]]
+            for k in range(width):
+                for a in range(m):
+                    total, first = 0.0, given.offsets[row] + a * m
+                    for b in range(m):
+                        total += inverses[np.uint64(first) + np.uint64(b)] * across[k, b]
+                    carry[k, a] = total
+                for other in range(width):
+                    total = precision[start + k, start + other]
+                    for a in range(m):
+                        total -= carry[k, a] * across[other, a]
+                    spread[k, other] = total
+        if differs and width == 1:
+            spread[0, 0] = 1.0 / spread[0, 0]
+        elif differs:
+            invert(spread, width, scratch)
+        distance = given.distances[row]
+        for k in range(width):
+            surprise = 0.0
+            for other in range(width):
+                surprise += spread[k, other] * pulls[row, start + other]
+            for a in range(m):
+                hidden[i, lists[0, a]] += carry[k, a] * surprise
+            scratch[k], distance = surprise, distance - surprise * pulls[row, start + k]
+        # The row helped to fit the Gaussian; this is the leave-one-out correction for that.
+        leverage = min((1 + max(distance, 0.0)) / len(rows), _MOST_LEVERAGE)
+        for k in range(width):
+            hidden[i, start + k] -= scratch[k] / (1 - leverage)
+    return hidden

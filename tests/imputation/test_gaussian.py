@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from qstat.imputation.coding import decode_cells, fit_coding
+from qstat.imputation.filling import coded_rows
+from qstat.imputation.start import gaussian_start
+from qstat.kernels import Threads
+
+
+def started_on(columns, n_levels):
+    coding = fit_coding(columns, np.array(n_levels), plain=False)
+    coded = coded_rows(coding, columns)
+    return coding, coded, gaussian_start(coded, coding, Threads(), for_hiding=True)
+
+
+@pytest.fixture(scope="module", params=[(5, 0.25), (5, 0.7), (170, 0.1)], ids=["dense", "sparse", "wide"])
+def fitted(request):
+    rng, (n_columns, share) = np.random.default_rng(0), request.param
+    X = rng.normal(size=(4000, 5)) @ rng.normal(size=(5, n_columns)) + rng.normal(size=(4000, n_columns))
+    X[:, 3] = np.exp(X[:, 3] / X[:, 3].std())
+    X[:, 4] = np.digitize(X[:, 4], [-1, 1])
+    X[rng.random(X.shape) < share] = np.nan
+    return started_on(X.T.copy(), np.where(np.arange(n_columns) == 4, 3, 0))
+
+
+def textbook(start, rows):
+    rows = rows.astype(float)
+    for row in rows:
+        for dims, (mean, covariance, _) in start.groups:
+            m, o = np.isnan(row[dims]), ~np.isnan(row[dims])
+            weights = np.linalg.solve(covariance[np.ix_(o, o)], row[dims[o]] - mean[o])
+            row[dims[m]] = mean[m] + covariance[np.ix_(m, o)] @ weights
+    return rows
+
+
+def test_blanks_get_the_textbook_conditional_mean(fitted):
+    _, coded, started = fitted
+    np.testing.assert_allclose(started.completed[:100], textbook(started.start, coded[:100]), atol=1e-5)
+    assert np.array_equal(started.start.complete(coded), started.completed)
+
+
+@pytest.mark.parametrize("column", [0, 3, 4])
+def test_hiding_a_cell_equals_conditioning_without_it(fitted, column):
+    coding, coded, started = fitted
+    block = coding.block_of(column)
+    rows = np.flatnonzero(~np.isnan(coded[:, block.start]))
+    blanked = coded[rows[:100]]
+    blanked[:, block] = np.nan
+    expected, hidden = textbook(started.start, blanked), started.hidden(block, rows)[:100]
+    np.testing.assert_allclose(np.delete(hidden, block, 1), np.delete(expected, block, 1), atol=1e-3)
+    # The hidden block itself has a leave-one-out correction, which is small with this many rows.
+    surprise = coded[rows[:100], block] - expected[:, block]
+    np.testing.assert_allclose(coded[rows[:100], block] - hidden[:, block], surprise, rtol=0.06, atol=1e-3)
+
+
+def test_em_removes_most_of_the_bias_of_the_observed_mean():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=5000)
+    y = np.where(rng.random(5000) < 0.8 * (x > 0), np.nan, x + 0.5 * rng.normal(size=5000))
+    coding, _, started = started_on(np.vstack([x, y]), [0, 0])
+    mean = started.start.groups[0][1].mean[1] * coding.scaling[1, 3] + coding.scaling[1, 2]
+    assert abs(mean) < 0.15 * abs(np.nanmean(y))
+
+
+def test_a_wide_table_is_grouped_by_correlation():
+    rng = np.random.default_rng(0)
+    panel = rng.permutation(200) % 2
+    columns = rng.normal(size=(2, 300))[panel] + rng.normal(size=(200, 300))
+    groups = started_on(columns, np.zeros(200, int))[2].start.groups
+    assert sorted(panel[dims].tolist() for dims, _ in groups) == [[0] * 100, [1] * 100]
+
+
+@pytest.mark.parametrize("n_levels", [1, 2, 3, 32, 33, 1000])
+@pytest.mark.parametrize("n_columns", [1, 40])
+def test_every_level_has_its_own_code(n_levels, n_columns):
+    columns = np.tile(np.arange(n_levels, dtype=float), (n_columns, 1))
+    coding = fit_coding(columns, np.full(n_columns, n_levels), plain=False)
+    assert np.array_equal(
+        decode_cells(coding, 0, coded_rows(coding, columns), np.arange(n_levels)), columns[0]
+    )

@@ -1,0 +1,143 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import qstat
+from benchmarks.designs import DESIGNS, analyse
+
+
+@pytest.fixture(scope="module")
+def trial():
+    rng = np.random.default_rng(0)
+    arm, baseline = np.arange(400) % 2, rng.normal(size=400)
+    table = pd.DataFrame(
+        {"arm": arm, "baseline": baseline, "score": 0.6 * arm + baseline + rng.normal(size=400)}
+    )
+    table["visits"], table["cured"] = rng.poisson(20, 400), np.where(rng.random(400) < 0.5, "yes", "no")
+    table["site"] = rng.choice(list("abc"), 400)
+    gone = ["score", "visits", "cured", "site"]
+    table[gone] = table[gone].mask(rng.random((400, 4)) < 0.3)
+    return table
+
+
+@pytest.fixture(scope="module")
+def imputations(trial):
+    return qstat.multiple_impute(trial, m=10, random_state=0)
+
+
+def test_tables_differ_in_their_fills_alone(trial, imputations):
+    assert len(imputations) == 10
+    assert len({table["score"].sum() for table in imputations}) == 10
+    for table in imputations:
+        assert not table.isna().any(axis=None)
+        assert table.where(trial.notna()).equals(trial)
+    assert imputations.rhat["mixed"].all()
+
+
+def test_a_seed_repeats_on_any_number_of_threads(trial, imputations):
+    again = qstat.multiple_impute(trial, m=10, random_state=0, n_jobs=1)
+    assert all(a.equals(b) for a, b in zip(imputations, again, strict=True))
+
+
+@pytest.mark.parametrize("name", ["linear", "categorical", "interaction"])
+def test_pooled_intervals_cover(name):
+    design, covered, estimates = DESIGNS[name], [], []
+    truth = np.array(list(design.truth.values()))
+    for run in range(80):
+        tables = qstat.multiple_impute(
+            design.simulate(np.random.default_rng(run)), 5, random_state=run, n_jobs=1
+        )
+        pooled = qstat.pool(*np.transpose([analyse(design, table) for table in tables], (1, 0, 2)))
+        covered.append((pooled["ci_low"] < truth) & (truth < pooled["ci_high"]))
+        estimates.append(pooled["estimate"])
+    assert np.mean(covered) > 0.9
+    np.testing.assert_allclose(np.mean(estimates, axis=0), truth, rtol=0.07)
+
+
+def test_copies_of_a_row_get_their_own_draws():
+    answers = np.random.default_rng(0).choice(["yes", "no"], 600, p=[0.7, 0.3])
+    table = pd.DataFrame({"group": ["a", "b"] * 300, "answer": pd.Series(answers).mask(np.arange(600) < 300)})
+    for filled in qstat.multiple_impute(table, 3, random_state=0):
+        assert (filled["answer"][:300] == "yes").mean() == pytest.approx(0.7, abs=0.12)
+
+
+def test_a_heap_at_zero_is_kept():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000)
+    dose = np.maximum(x + rng.normal(size=1000), 0)
+    tables = qstat.multiple_impute(
+        np.column_stack([x, np.where(np.arange(1000) < 400, np.nan, dose)]), 5, random_state=0
+    )
+    assert np.mean([table[:400, 1] == 0 for table in tables]) == pytest.approx(np.mean(dose == 0), abs=0.06)
+
+
+def test_columns_that_have_not_mixed_are_named():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600)
+    table = pd.DataFrame({"kg": x, "lb": 2.2 * x + 0.2 * rng.normal(size=600), "other": rng.normal(size=600)})
+    table.loc[:400, ["kg", "lb"]] = table.loc[500:, "other"] = np.nan
+    with pytest.warns(qstat.QstatWarning, match="not mixed for 'kg'.*'lb':"):
+        figure = qstat.multiple_impute(table, random_state=0).plot_trace(["kg"])
+    assert len(figure.axes[0].lines) == 20
+
+
+def test_the_long_format(trial, imputations):
+    long = imputations.to_long()
+    assert long[".id"].tolist() == list(range(1, 401)) * 11
+    assert long[long[".imp"] == 0].drop(columns=[".imp", ".id"]).equals(trial)
+    assert long.loc[long[".imp"] == 3, "score"].tolist() == imputations[2]["score"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "detdpp-mice"}, "deterministic"),
+        ({"sampler": "deterministic"}, "deterministic"),
+        ({"method": "dpp-missforest"}, "vary far less"),
+        ({"m": 1}, "m must be"),
+        ({"max_rows": 100}, "every row"),
+        ({"shift": {"site": 1}}, "more than two levels"),
+        ({"shift": {"baseline": 1}}, "no filled cell"),
+        ({"shift": {"scor": 1}}, "Did you mean 'score'"),
+    ],
+)
+def test_refusals_give_the_reason(trial, options, message):
+    with pytest.raises(qstat.InputError, match=message):
+        qstat.multiple_impute(trial, **{"m": 2, **options})
+
+
+def test_a_shift_moves_the_chosen_fills_alone(trial, imputations):
+    treated = trial["arm"] == 1
+    shifted = imputations.shifted({"score": -10, "visits": 0.5, "cured": 0.4}, rows=treated)
+    before, after, blank = pd.concat(imputations), pd.concat(shifted), pd.concat([trial.isna()] * 10)
+    moved = blank.to_numpy() & np.tile(treated, 10)[:, None]
+    assert before.mask(moved).equals(after.mask(moved))
+    np.testing.assert_allclose((after["score"] - before["score"])[moved[:, 2]], -10)
+    steps = (after["visits"] - before["visits"])[moved[:, 3]]
+    assert set(steps) == {0, 1}
+    assert steps.mean() == pytest.approx(0.5, abs=0.07)
+    assert (after["cured"][moved[:, 4] & (before["cured"] == "no")] == "yes").mean() == pytest.approx(
+        0.4, abs=0.1
+    )
+
+
+def test_a_shift_keeps_to_given_bounds(trial):
+    tables = qstat.multiple_impute(trial, 2, bounds={"score": (-9, 9)}, shift={"score": 100}, random_state=0)
+    assert tables[0]["score"].max() == 9
+
+
+def test_the_tipping_point_is_where_the_interval_reaches_zero(trial, imputations):
+    def fit(table):
+        return smf.ols("score ~ arm + baseline", table).fit()
+
+    shifts = np.arange(-2, 0, 0.25)
+    found = qstat.tipping_point(
+        imputations, fit, column="score", term="arm", shifts=shifts, rows=trial["arm"] == 1
+    )
+    table = found.table
+    assert table.loc[0.0, "estimate"] == qstat.pool([fit(t) for t in imputations]).loc["arm", "estimate"]
+    share = trial.loc[trial["arm"] == 1, "score"].isna().mean()
+    np.testing.assert_allclose(np.diff(table["estimate"]), 0.25 * share, rtol=0.05)
+    assert table.loc[found.shift, "ci_low"] <= 0 < table.loc[found.shift + 0.25, "ci_low"]
+    assert "score" in found.plot().axes[0].get_xlabel()
