@@ -11,9 +11,9 @@ import pandas as pd
 
 import qstat
 import rbridge
-from benchmarks.common import geometric_mean, parser_for, show
+from benchmarks.common import parser_for, show
 from benchmarks.peers import miceforest_tables
-from benchmarks.tables import SOURCES, read
+from benchmarks.tables import SOURCES, read, with_means
 from qstat.compare import hide
 
 OURS, REFERENCE = "qstat", "missForest"
@@ -56,14 +56,6 @@ def measure(name: str, mechanism: str, options: argparse.Namespace) -> pd.DataFr
     for method, note in comparison.notes.items():
         print(f"{name}, {mechanism}, {method}: {note}", file=sys.stderr)
     return comparison.table.assign(table=name, mechanism=mechanism)
-
-
-def with_means(ratios: pd.DataFrame) -> pd.DataFrame:
-    ratios = ratios.reindex([name for name in SOURCES if name in ratios.index]).dropna(how="all")
-    held_out = [name for name in ratios.index if SOURCES[name].held_out]
-    groups = {"tuning": ratios.drop(held_out), "held out": ratios.loc[held_out], "all": ratios}
-    means = pd.DataFrame({f"**{label}**": geometric_mean(group) for label, group in groups.items()}).T
-    return pd.concat([ratios, means]).rename_axis("table")
 
 
 def report(results: pd.DataFrame) -> None:
