@@ -51,8 +51,8 @@ with_trace <- function(imputations, trace) {
   labels <- list(names(imputations$data), seq_len(imputations$iteration), paste("Chain", seq_len(imputations$m)))
   places <- cbind(match(trace$column, labels[[1]]), trace$round, trace$chain)
   empty <- array(NA_real_, lengths(labels), labels)
-  imputations$chainMean <- replace(empty, places, trace$mean)
-  imputations$chainVar <- replace(empty, places, trace$sd^2)
+  imputations$chainMean <- replace(empty, places, trace$fill_mean)
+  imputations$chainVar <- replace(empty, places, trace$fill_sd^2)
   imputations
 }
 

@@ -38,7 +38,7 @@ python_entry <- function() {
 }
 
 start_python <- function() {
-  if (!reticulate::py_available(initialize = FALSE)) reticulate::py_config() else require_extras("core")
+  require_extras("core")
   path <- reticulate::import("sys", convert = FALSE)$path
   path$insert(0L, system.file("python", package = "qstat", mustWork = TRUE))
   for (module in c("numba", "pandas", "scipy", "threadpoolctl", "tqdm")) reticulate::import(module)
@@ -54,17 +54,14 @@ own_python_advice <- function(extra) {
 
 # Large libraries are fetched only when a feature needs them. If that fails, the import says what is missing.
 require_extras <- function(extras) {
-  if (reticulate::py_available() && !isTRUE(reticulate::py_config()$ephemeral)) {
+  if (!isTRUE(reticulate::py_config()$ephemeral)) {
     return(invisible())
   }
-  for (extra in setdiff(extras, session$extras)) {
-    tryCatch(
-      {
-        reticulate::py_require(python_needs[[extra]])
-        session$extras <- c(session$extras, extra)
-      },
-      error = function(error) warn("Could not install ", toString(python_needs[[extra]]), ".")
-    )
+  name_of <- function(needs) sub("[^[:alnum:]_.-].*", "", needs)
+  for (needs in python_needs[extras]) {
+    # Once Python runs, reticulate refuses a second requirement for the same library.
+    needs <- needs[!name_of(needs) %in% name_of(reticulate::py_require()$packages)]
+    if (length(needs)) reticulate::py_require(needs)
   }
 }
 

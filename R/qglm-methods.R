@@ -152,7 +152,7 @@ nobs.qglm <- function(object, ...) {
 #' @importFrom stats weights
 #' @export
 weights.qglm <- function(object, ...) {
-  stats::naresid(object$na.action, object$prior.weights)
+  stats::naresid(object$na.action, stats::setNames(object$prior.weights, names(object$fitted.values)))
 }
 
 #' @export

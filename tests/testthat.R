@@ -1,0 +1,4 @@
+library(testthat)
+library(qstat)
+
+test_check("qstat")
