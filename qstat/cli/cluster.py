@@ -5,10 +5,21 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from qstat.errors import QstatError, QstatWarning, require
+from qstat.errors import InputError, QstatError, QstatWarning, require
+
+_LOCAL: dict[str, Any] = {
+    # Even with no dashboard, the scheduler and the workers would serve pages of their state and logs.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # A worker that paused for memory it cannot spill would wait for ever. It goes on, or is restarted.
+    "distributed.worker.memory.pause": False,
+}
+# The model is in the graph on purpose, once, so that it outlives any worker.
+_LARGE_MODEL = {"distributed.admin.large-graph-warning-threshold": "2GB"}
 
 
 def add_argument(parser: argparse.ArgumentParser, work: str) -> None:
@@ -27,7 +38,7 @@ def local_cluster(n_workers: int | None, **options: Any) -> Iterator[Any]:
     require("cryptography", "dask")
     with (
         TemporaryDirectory(prefix="qstat-") as private,
-        require("dask", "dask").config.set({"temporary-directory": private, **_NO_PAGES}),
+        require("dask", "dask").config.set({"temporary-directory": private, **_LOCAL, **_LARGE_MODEL}),
         distributed.LocalCluster(
             n_workers=thread_count(n_workers),
             threads_per_worker=1,
@@ -45,10 +56,6 @@ def local_cluster(n_workers: int | None, **options: Any) -> Iterator[Any]:
         yield client
 
 
-# Even with no dashboard, the scheduler and the workers would serve pages of their state and logs.
-_NO_PAGES = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
-
-
 @contextmanager
 def connected(scheduler: str | None, n_workers: int | None = None) -> Iterator[Any]:
     """A client of the scheduler at that address, or else of a local cluster that ends with the block."""
@@ -57,6 +64,7 @@ def connected(scheduler: str | None, n_workers: int | None = None) -> Iterator[A
         if scheduler is None:
             client = stack.enter_context(local_cluster(n_workers))
         else:
+            stack.enter_context(require("dask", "dask").config.set(_LARGE_MODEL))
             try:
                 client = stack.enter_context(distributed.Client(scheduler))
             except (OSError, ValueError, TypeError) as error:
@@ -83,3 +91,20 @@ def spread(scheduler: str | None) -> Iterator[None]:
 
     with connected(scheduler), parallel_config(backend="dask"):
         yield
+
+
+def check_folder_options(options: argparse.Namespace) -> None:
+    """Refuse what `impute` cannot do with a Parquet folder, before a cluster starts."""
+    from qstat.imputation.partitioned.folders import check_output
+
+    for name in ("m", "report"):
+        if getattr(options, name) is not None:
+            raise InputError(f"--{name} needs the table in memory, so give it one file and not a folder.")
+    for name in ("na", "sep", "decimal", "encoding", "sheet"):
+        if getattr(options, name) is not None:
+            raise InputError(f"--{name} does not apply to a Parquet folder, whose cells are read as stored.")
+    source = Path(options.input).resolve()
+    for path in filter(None, (options.output, options.save)):
+        if Path(path).resolve().is_relative_to(source):
+            raise InputError(f"Cannot write {path}: it is in the input folder. Choose another place.")
+    check_output(options.output)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from qstat.cli import reading
+from qstat.cli import cluster, reading
 from qstat.errors import InputError, require
 
 # Options that go to the Python function as they are. One that is not given keeps its default there.
@@ -24,6 +24,7 @@ def _add_kind(kinds: Any, name: str, summary: str, methods: str, repeats: int) -
     add("--repeats", dest="n_repeats", type=int, metavar="N", help=f"default {repeats}")
     add("--seed", dest="random_state", type=int, metavar="N", help="default 0")
     add("--threads", dest="n_jobs", type=int, metavar="N", help="for each method (default 1)")
+    cluster.add_argument(parser, "the repeats")
     reading.add_arguments(parser)
     parser.set_defaults(run=run)
     return add
@@ -75,7 +76,8 @@ def run(options: argparse.Namespace) -> None:
     for name in ("methods", "exclude", "categorical"):
         if items := getattr(options, name):
             given[name] = [part for item in items for part in ([item] if item in table else item.split(","))]
-    comparison = getattr(compare, f"compare_{options.kind}")(table, options.target, **given)
+    with cluster.spread(options.scheduler):
+        comparison = getattr(compare, f"compare_{options.kind}")(table, options.target, **given)
     print(comparison)
     comparison.to_csv(scores)
     comparison.to_html(page)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from qstat.cli import backend, reading
+from qstat.cli import backend, cluster, reading
 from qstat.errors import InputError, require
 
 _FITTING = ("method", "paper", "m", "save", "exclude", "categorical", "bounds", "seed", "backend")
@@ -15,8 +15,16 @@ def add_parser(commands: Any) -> None:
         "impute", help="fill the blanks of a table", description="Fill the blanks of a table."
     )
     add = parser.add_argument
-    add("input", metavar="IN", help="a CSV, TSV, Parquet, Excel, SAS, SPSS or Stata file")
-    add("-o", "--output", metavar="OUT", required=True, help="a .csv, .tsv, .parquet or .xlsx file")
+    add(
+        "input", metavar="IN", help="a CSV, TSV, Parquet, Excel, SAS, SPSS or Stata file, or a Parquet folder"
+    )
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        required=True,
+        help="a .csv, .tsv, .parquet or .xlsx file; for a folder, a new folder",
+    )
     add(
         "--method",
         help="detdpp-missforest (default), dpp-missforest, detdpp-mice or dpp-mice (default with --m)",
@@ -32,6 +40,7 @@ def add_parser(commands: Any) -> None:
     add("--bounds", metavar="COLUMN=LOW:HIGH", help="the range of fills; an end may be left out", **several)
     add("--seed", type=int, help="makes a random method repeat")
     add("--threads", type=int, metavar="N", help="default: every core")
+    cluster.add_argument(parser, "a Parquet folder (default: a local cluster) or the chains of --m")
     reading.add_arguments(parser)
     backend.add_arguments(parser)
     parser.set_defaults(run=run)
@@ -43,13 +52,17 @@ def run(options: argparse.Namespace) -> None:
 
     _check(options)
     model = Model.load(options.model) if options.model else None
+    if Path(options.input).is_dir():
+        _run_on_folder(options, model)
+        return
     labelled = [c.name for c in model.schema.modelled if str in map(type, c.levels)] if model else []
     source = reading.read(options.input, options, as_text=labelled)
     table = source.frame
     if options.m is not None:
         from qstat.imputation.multiple import multiple_impute
 
-        imputations = multiple_impute(table, options.m, **_fit_options(options, table, "dpp-mice"))
+        with cluster.spread(options.scheduler):
+            imputations = multiple_impute(table, options.m, **_fit_options(options, table, "dpp-mice"))
         source.write_long(options.output, imputations)
         filled = imputations[0]
     else:
@@ -67,7 +80,33 @@ def run(options: argparse.Namespace) -> None:
 
         page = imputation_page(model, table, filled) if model else multiple_page(imputations)
         page.save(options.report)
-    print(_summary(options, table, filled))
+    left = filled.isna().sum()
+    print(_summary(options, len(table), table.isna().sum() - left, left))
+
+
+def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
+    import pandas as pd
+
+    from qstat.imputation.methods import recipe_for
+    from qstat.imputation.model import fit
+    from qstat.imputation.partitioned.folders import Folder
+
+    folder = Folder.read(options.input)
+    recipe = recipe_for(**_fit_options(options, folder.table.columns, "detdpp-missforest"))
+    with cluster.connected(options.scheduler, options.threads):
+        if model:
+            filled, survey = model.transform(folder.table), folder.survey()
+            survey.warn_of_unseen_levels(model.schema)
+            survey.warn_of_blanks(model.schema)
+            counts = [survey.tallies[column.name].n_blank for column in model.schema.modelled]
+        else:
+            model, filled = fit(folder.table, recipe, for_new_rows=bool(options.save))
+            counts = model.n_blank
+        left = folder.write(filled, options.output)
+    if options.save:
+        model.save(options.save)
+    names = [column.name for column in model.schema.modelled]
+    print(_summary(options, folder.n_rows, pd.Series(counts, names), left))
 
 
 def _check(options: argparse.Namespace) -> None:
@@ -86,7 +125,14 @@ def _check(options: argparse.Namespace) -> None:
         if not target.parent.is_dir():
             raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
         taken.append(target)
-    check_output(options.output, options.input)
+    if Path(options.input).is_dir():
+        cluster.check_folder_options(options)
+    else:
+        check_output(options.output, options.input)
+        if options.scheduler and options.m is None:
+            raise InputError("--scheduler needs a Parquet folder or --m. One file is filled on this machine.")
+        if options.scheduler and options.backend:
+            raise InputError("The chains of --backend share one sampler, so they cannot use --scheduler.")
     for module in ("jinja2", "matplotlib") if options.report else ():
         require(module, "report")
 
@@ -117,19 +163,15 @@ def _bounds(given: str) -> tuple[str, tuple[float | None, float | None]]:
     return name, (low, high)
 
 
-def _summary(options: argparse.Namespace, before: Any, after: Any) -> str:
-    left = after.isna().sum()
-    counts = (
-        (before.isna().sum() - left).loc[lambda count: count > 0].sort_values(ascending=False, kind="stable")
-    )
+def _summary(options: argparse.Namespace, n_rows: int, filled: Any, left: Any) -> str:
+    """`filled` and `left` count blanks by column."""
+    counts = filled.loc[lambda count: count > 0].sort_values(ascending=False, kind="stable")
     shown = ", ".join(f"{name} {count:,}" for name, count in counts.head(8).items())
     times = f", {options.m} times" if options.m else ""
-    lines = [f"Filled {counts.sum():,} blank(s) in {len(counts)} of {before.shape[1]} columns{times}."]
+    lines = [f"Filled {counts.sum():,} blank(s) in {len(counts)} of {len(left)} columns{times}."]
     if shown:
         lines.append(f"  {shown}{', …' if len(counts) > 8 else ''}")
     if left.any():
         lines.append(f"Left {left.sum():,} blank(s) in columns that are not modelled.")
-    written = filter(
-        None, (f"{options.output} ({len(before):,} row(s){times})", options.save, options.report)
-    )
+    written = filter(None, (f"{options.output} ({n_rows:,} row(s){times})", options.save, options.report))
     return "\n".join([*lines, f"Wrote {', '.join(written)}."])

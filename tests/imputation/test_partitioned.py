@@ -159,11 +159,10 @@ def test_where_limits_the_fills():
 
 
 def test_indicators_are_lazy_too():
-    from qstat.imputation.partitioned import with_indicators
-
     table = patients()
     imputer, lazy = qstat.DPPMissForest(add_indicator=True, **QUICK).fit(table), cut(table, 200)
-    marked = with_indicators(imputer.model_, lazy, imputer.model_.transform(lazy))
+    marked = imputer.transform(lazy)
+    assert isinstance(marked, dd.DataFrame)
     assert_frame_equal(marked.compute(), imputer.transform(table))
 
 

@@ -11,6 +11,7 @@ from typing import Any, Self
 import pandas as pd
 
 from qstat.errors import InputError, QstatError, require
+from qstat.imputation.partitioned.survey import Survey
 from qstat.imputation.partitioned.tasks import dd, delayed, merged, shared
 
 pa = require("pyarrow", "dask")
@@ -42,11 +43,16 @@ class Folder:
             raise InputError(f"The folder {path} holds no Parquet file with rows.")
         parts = [delayed(_read_piece)(piece, schema) for piece in pieces]
         meta = dd.utils.clear_known_categories(_to_pandas(schema.empty_table()))
-        table = dd.from_delayed(parts, meta, verify_meta=False)
+        with require("dask", "dask").config.set({"dataframe.convert-string": False}):
+            table = dd.from_delayed(parts, meta, verify_meta=False)
         return cls(table, schema, sum(file.metadata.num_rows for file in files))
+
+    def survey(self) -> Survey:
+        return Survey.of(self.table.to_delayed())
 
     def write(self, filled: Any, path: str | os.PathLike[str]) -> pd.Series:
         """Write a new folder, whole or not at all. Returns the number of blanks left in each column."""
+        check_output(path)
         target, parts, schema = Path(path).resolve(), filled.to_delayed(), shared(self._schema_of(filled))
         with TemporaryDirectory(dir=target.parent, prefix=".qstat-", ignore_cleanup_errors=True) as private:
             draft = Path(private) / target.name
@@ -78,10 +84,8 @@ class Folder:
         return schema
 
 
-def check_output(path: str | os.PathLike[str], source: str | os.PathLike[str]) -> None:
+def check_output(path: str | os.PathLike[str]) -> None:
     target = Path(path).resolve()
-    if target.is_relative_to(Path(source).resolve()):
-        raise InputError(f"Cannot write {path}: it is in the input folder. Choose another place.")
     if target.exists():
         raise InputError(f"Cannot write the folder {path}: it exists. Remove it, or choose another name.")
     if target.suffix.lower() in (".csv", ".tsv", ".xlsx"):
@@ -105,7 +109,8 @@ def _pieces(file: Any, n_columns: int) -> Iterator[Any]:
 
 def _pandas_type(kind: Any) -> Any:
     """Arrow's types hold blanks in integers, and survive the way back. None leaves the choice to Arrow."""
-    return None if pa.types.is_floating(kind) or pa.types.is_dictionary(kind) else pd.ArrowDtype(kind)
+    plain = pa.types.is_floating(kind) or pa.types.is_dictionary(kind) or pa.types.is_null(kind)
+    return None if plain else pd.ArrowDtype(kind)
 
 
 def _to_pandas(table: Any) -> pd.DataFrame:

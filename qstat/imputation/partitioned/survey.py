@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, Self
@@ -57,6 +58,10 @@ class Survey:
         # Blanks pad the shorter columns.
         rows = range(max(len(columns), min(self.n_rows, 1)))
         return columns.reindex(rows).set_axis(list(self.tallies), axis=1)
+
+    def warn_of_unseen_levels(self, schema: Schema) -> None:
+        with suppress(InputError):  # Filling raises it again, with the true row.
+            schema.encode(self.witnesses())
 
     def warn_of_blanks(self, schema: Schema) -> None:
         reasons = {column.name: column.reason for column in schema.columns}

@@ -34,8 +34,8 @@ class Tally:
         if not isinstance(cells, Labels):
             # Adding zero turns -0.0 into 0.0, whose hash differs.
             return cls(*_bounded(*np.unique(cells[~blank] + 0.0, return_counts=True)), n_blank)
-        codes, counts = np.unique(cells.codes[~blank], return_counts=True)
-        values, counts = _bounded(np.fromiter(cells.labels, object)[codes], counts)
+        codes, totals = np.unique(cells.codes[~blank], return_counts=True)
+        values, counts = _bounded(np.fromiter(cells.labels, object)[codes], totals)
         if not cells.declared:
             return cls(values, counts, n_blank)
         categories = cells.labels if len(cells.labels) <= MOST_VALUES else _sorted(values)
@@ -46,8 +46,8 @@ class Tally:
         # An empty partition, or a blank one, says nothing of the column's type.
         seen = [tally for tally in tallies if len(tally.values)] or tallies[:1]
         codes, values = pd.factorize(np.concatenate([tally.values for tally in seen]))
-        counts = np.bincount(codes, np.concatenate([tally.counts for tally in seen])).astype(np.int64)
-        values, counts = _bounded(values, counts)
+        totals = np.bincount(codes, np.concatenate([tally.counts for tally in seen])).astype(np.int64)
+        values, counts = _bounded(values, totals)
         declared = [tally.categories for tally in seen if tally.categories is not None]
         return cls(
             values,
