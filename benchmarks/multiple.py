@@ -44,9 +44,7 @@ def speed(options: argparse.Namespace) -> pd.DataFrame:
             mice = rbridge.Mice(method, m=_M, n_jobs=threads)
             mice.prepare()
             mice.multiple_impute(table)
-            # mice runs its chains one after another. It is credited with a perfect spread over the threads.
-            spread = threads if method == "pmm" else 1
-            rows[name][f"mice {method}"] = rbridge.last_seconds() / spread / ours
+            rows[name][f"mice {method}"] = rbridge.last_seconds() / ours
         rows[name]["miceforest"] = seconds(lambda table=table: miceforest_tables(table, threads, _M)) / ours
     table = pd.DataFrame(rows).T.rename_axis("table")
     table.loc["**all**"] = geometric_mean(table).where(table.columns != "qstat", np.nan)

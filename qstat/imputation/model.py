@@ -64,7 +64,7 @@ class Model:
     def transform(self, table: Any, *, where: Any = None, n_jobs: int | None = None) -> Any:
         """Fill new rows from the stored models. A row's result does not depend on the rows beside it."""
         if is_partitioned(table):
-            return _partitioned().transform(self, table, where=where)
+            return partitioned().transform(self, table, where=where)
         matrix = self.schema.encode(table)
         cells = cells_to_fill(self.schema, table, matrix, where)
         with threads(n_jobs) as pool:
@@ -130,7 +130,7 @@ def fit(
 ) -> tuple[Model, Any]:
     """The fitted model and, with `fill`, the filled table. Without `for_new_rows`, complete columns get no model."""
     if is_partitioned(table):
-        model = _partitioned().fit(table, recipe, for_new_rows=for_new_rows)
+        model = partitioned().fit(table, recipe, for_new_rows=for_new_rows)
         return model, model.transform(table, where=where) if fill else None
     schema = recipe.schema_of(table)
     matrix = schema.encode(table)
@@ -144,7 +144,7 @@ def is_partitioned(table: Any) -> bool:
     return hasattr(type(table), "__dask_graph__")
 
 
-def _partitioned() -> Any:
+def partitioned() -> Any:
     return import_module("qstat.imputation.partitioned")
 
 

@@ -149,8 +149,8 @@ def _with_categories(array: pd.Categorical, values: np.ndarray, column: Column) 
         return array.copy()
     trained = column.categories or column.levels
     if set(present) <= set(trained):
-        return array.set_categories(trained)
-    return array.add_categories(sorted(absent))
+        return array.set_categories(trained).copy()
+    return array.add_categories(sorted(absent)).copy()
 
 
 def _with_room(series: pd.Series, values: np.ndarray) -> tuple[Any, np.ndarray]:
