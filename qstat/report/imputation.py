@@ -70,7 +70,10 @@ def imputation_page(model: "Model", table: Any, filled: Any) -> Page:
 def multiple_page(imputations: "Imputations") -> Page:
     sections = [Section("Columns", [imputations.schema.roles[["role", "reason"]]])]
     if imputations.cells.any():
-        advice = "An R-hat near 1 means that the chains agree."
+        advice = (
+            "An R-hat near 1 means that the chains agree. With few chains and rounds it is noisy, so a column "
+            "counts as mixed unless its R-hat is surely above 1.4."
+        )
         sections.insert(
             0, Section("Mixing of the chains", [advice, imputations.rhat, imputations.plot_trace()])
         )
