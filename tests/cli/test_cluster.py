@@ -194,7 +194,7 @@ def test_repeats_give_the_same_scores_on_a_cluster(tmp_path, running):
     assert tasks_done(running) > before
     here, there = (pd.read_csv(tmp_path / f"{name}-scores.csv") for name in ("here", "there"))
     assert "failed" not in set(there["metric"])
-    assert_frame_equal(*(scores[~scores["metric"].str.contains("seconds")] for scores in (there, here)))
+    assert_frame_equal(*(scores[scores["metric"] != "time"] for scores in (there, here)))
 
 
 def test_spread_work_runs_in_the_workers(running):
