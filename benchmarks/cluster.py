@@ -81,7 +81,7 @@ def main() -> None:
         blank, here, there = table.isna().to_numpy(), in_memory.to_numpy(), pd.read_parquet(target).to_numpy()
     print(f"{len(blank):,} rows of {options.columns} columns: {n_files * file_size:,.0f} MB.")
     print(
-        f"{options.threads} workers with {limit:,} MB in all; largest seen {peak:.0f} MB; {n_lost} restarted."
+        f"{options.threads} worker(s) with {limit:,} MB in all; largest seen {peak:.0f} MB; {n_lost} restarted."
     )
     print(f"Cells that differ: {np.count_nonzero(here != there):,}.\n")
     print("| Where | Error | Seconds, with reading and writing |\n| --- | --- | --- |")
