@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 import qstat
 from qstat.cli import cluster, main
 from qstat.errors import InputError
+from tests.imputation.test_partitioned import patients as mixed_patients
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 pa = pytest.importorskip("pyarrow", reason="needs the dask extra")
@@ -21,17 +22,8 @@ folders = pytest.importorskip("qstat.imputation.partitioned.folders", reason="ne
 
 
 def patients(n_rows=400):
-    rng = np.random.default_rng(0)
-    age = rng.normal(60, 10, n_rows)
-    table = pd.DataFrame(
-        {
-            "age": age,
-            "pressure": 90 + age + rng.normal(0, 5, n_rows),
-            "visits": pd.array(rng.poisson(age / 10), "Int64"),
-            "sex": rng.choice(["f", "m"], n_rows),
-        }
-    )
-    return table.mask(rng.random(table.shape) < 0.15).assign(patient_id=np.arange(n_rows))
+    table = mixed_patients(n_rows)[["age", "pressure", "visits", "sex"]]
+    return table.astype({"sex": "str"}).assign(patient_id=np.arange(n_rows))
 
 
 def as_folder(table, folder, rows_a_file=100):
