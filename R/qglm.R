@@ -36,8 +36,9 @@ qglm <- function(formula, data, family = stats::gaussian, weights, offset, subse
   terms <- attr(frame, "terms")
   if (!attr(terms, "response")) fail("The formula needs an outcome, as in y ~ x.")
 
+  for (j in which(vapply(frame, is.character, NA))) frame[[j]] <- factor(frame[[j]])
   xlevels <- stats::.getXlevels(terms, frame)
-  layout <- stats::model.matrix(terms, with_factors(frame[0, , drop = FALSE], frame), contrasts)
+  layout <- stats::model.matrix(terms, frame[0, , drop = FALSE], contrasts)
   design <- list(terms = terms, xlevels = xlevels, contrasts = attr(layout, "contrasts"))
   outcome <- read_outcome(frame, family$family)
   table <- predictors(design, frame)
@@ -48,7 +49,7 @@ qglm <- function(formula, data, family = stats::gaussian, weights, offset, subse
   extras <- Filter(Negate(is.null), extras)
   labels <- renamed(names(extras), c(y = names(frame)[1], sample_weight = "weights"))
   labels <- utils::tail(make.unique(c(names(table), labels)), length(labels))
-  table[labels] <- extras
+  for (i in seq_along(extras)) table[[labels[i]]] <- extras[[i]]
   options <- list(
     learn_link = learn_link, robust = robust, maxit = maxit, fit_intercept = attr(terms, "intercept") == 1
   )
@@ -111,7 +112,6 @@ read_outcome <- function(frame, family) {
   y <- frame[[1]]
   weights <- stats::model.weights(frame)
   if (grepl("binomial$", family) && !grepl("^negative", family)) {
-    if (is.character(y)) y <- factor(y)
     if (is.factor(y)) y <- y != levels(y)[1]
     if (NCOL(y) == 2) {
       if (any(y < 0, na.rm = TRUE)) fail("Counts of successes and failures cannot be negative.")
@@ -126,12 +126,6 @@ read_outcome <- function(frame, family) {
   list(y = as.double(y), weights = if (!is.null(weights)) as.double(weights))
 }
 
-# `rows` of a model frame, with its text as factors of the whole frame's levels.
-with_factors <- function(rows, frame) {
-  for (j in which(vapply(frame, is.character, NA))) rows[[j]] <- factor(rows[[j]], levels(factor(frame[[j]])))
-  rows
-}
-
 # Plain columns go to Python as they are, so that the saved model reads a user's table there too.
 predictors <- function(design, frame) {
   labels <- attr(design$terms, "term.labels")
@@ -140,7 +134,7 @@ predictors <- function(design, frame) {
     all(classes %in% c("numeric", "logical", "factor", "character")) &&
     all(vapply(design$contrasts, identical, NA, "contr.treatment"))
   if (plain) {
-    return(with_factors(frame[labels], frame[labels]))
+    return(frame[labels])
   }
   x <- stats::model.matrix(stats::delete.response(design$terms), frame, design$contrasts)
   kept <- attr(x, "assign") > 0
