@@ -38,9 +38,13 @@ def distinct_row_keys(columns: Floats) -> Ints:
 
     Sorting by them therefore orders rows by content, and as if shuffled.
     """
-    keys = row_keys(columns)
-    _part_copies(keys, np.argsort(keys))
-    return keys
+    return with_copies_parted(row_keys(columns))
+
+
+def with_copies_parted(keys: Ints) -> Ints:
+    parted = keys.copy()
+    _part_copies(parted, np.argsort(parted))
+    return parted
 
 
 @kernel

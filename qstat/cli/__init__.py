@@ -5,7 +5,6 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from qstat import __version__
@@ -24,8 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"qstatkit {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in _COMMANDS:
-        if find_spec(f"qstat.cli.{name}"):
-            import_module(f"qstat.cli.{name}").add_parser(commands)
+        import_module(f"qstat.cli.{name}").add_parser(commands)
     options = parser.parse_args(arguments)
     try:
         with warnings.catch_warnings():

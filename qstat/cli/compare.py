@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qstat.cli import cluster, reading
+from qstat.cli.checks import check_outputs
 from qstat.errors import InputError, require
 
 # Options that go to the Python function as they are. One that is not given keeps its default there.
@@ -55,13 +56,7 @@ def _outputs(options: argparse.Namespace) -> tuple[Path, Path]:
     if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The output is a page, so its name must end in .html, unlike {page}.")
     scores = Path(options.csv or page.with_name(f"{page.stem}-scores.csv"))
-    for path in (page, scores):
-        if not path.parent.is_dir():
-            raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-        if path.exists() and (path.is_dir() or path.samefile(options.input)):
-            raise InputError(f"Cannot write {path}: it is the input or a folder. Choose another name.")
-    if page.resolve() == scores.resolve():
-        raise InputError("The page and the table of scores need different names.")
+    check_outputs([options.input], [page, scores])
     return page, scores
 
 
@@ -75,7 +70,7 @@ def run(options: argparse.Namespace) -> None:
     given = {name: value for name in _PASSED.split() if (value := getattr(options, name, None)) is not None}
     for name in ("methods", "exclude", "categorical"):
         if items := getattr(options, name):
-            given[name] = [part for item in items for part in ([item] if item in table else item.split(","))]
+            given[name] = reading.names(items, table)
     with cluster.spread(options.scheduler):
         comparison = getattr(compare, f"compare_{options.kind}")(table, options.target, **given)
     print(comparison)

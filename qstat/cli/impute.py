@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from qstat.cli import backend, cluster, reading
+from qstat.cli.checks import check_outputs, refuse_beside_model
 from qstat.errors import InputError, require
 
 _FITTING = ("method", "paper", "m", "save", "exclude", "categorical", "bounds", "seed", "backend")
@@ -113,19 +114,14 @@ def _check(options: argparse.Namespace) -> None:
     """Refuse before any fitting what would fail or do harm after it."""
     from qstat.tables.files import check_output
 
-    if options.model and (given := [name for name in _FITTING if getattr(options, name) is not None]):
-        raise InputError(f"--model fills from a finished fit, so it cannot be used with --{given[0]}.")
+    refuse_beside_model(options, _FITTING)
     if options.m is not None and options.save:
         raise InputError("--save keeps one model, so it cannot be used with --m.")
-    taken = [Path(path).resolve() for path in (options.input, options.model) if path]
-    for path in filter(None, (options.output, options.save, options.report)):
-        target = Path(path).resolve()
-        if target in taken or (target.exists() and any(p.exists() and target.samefile(p) for p in taken)):
-            raise InputError(f"{path} is already an input or output of this command. Choose another name.")
-        if not target.parent.is_dir():
-            raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-        taken.append(target)
-    if Path(options.input).is_dir():
+    is_folder = Path(options.input).is_dir()
+    check_outputs(
+        [options.input, options.model], [options.output, options.save, options.report], folders=is_folder
+    )
+    if is_folder:
         cluster.check_folder_options(options)
     else:
         check_output(options.output, options.input)
@@ -138,16 +134,13 @@ def _check(options: argparse.Namespace) -> None:
 
 
 def _fit_options(options: argparse.Namespace, table: Any, default_method: str) -> dict[str, Any]:
-    def columns(given: list[str] | None) -> list[str]:
-        return [name for item in given or () for name in ([item] if item in table else item.split(","))]
-
     method = options.method or default_method
     return {
         "method": method,
         "preset": "paper" if options.paper else "default",
         "sampler": backend.sampler_from(options, method.lower().startswith("det")),
-        "exclude": columns(options.exclude),
-        "categorical": columns(options.categorical),
+        "exclude": reading.names(options.exclude, table),
+        "categorical": reading.names(options.categorical, table),
         "bounds": dict(map(_bounds, options.bounds or ())),
         "random_state": options.seed,
         "n_jobs": options.threads,

@@ -2,12 +2,12 @@
 
 import argparse
 from dataclasses import replace
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qstat.atomic import atomic_path
 from qstat.cli import reading
+from qstat.cli.checks import check_outputs, refuse_beside_model
 from qstat.errors import InputError, require
 
 if TYPE_CHECKING:
@@ -80,15 +80,10 @@ def _check(options: argparse.Namespace, outputs: list[str]) -> None:
     """Refuse before fitting what would fail or do harm after it."""
     from qstat.tables.files import check_output
 
-    if options.model:
-        if given := [name.replace("_", "-") for name in _FITTING if getattr(options, name) is not None]:
-            raise InputError(f"--model is a finished fit, so it cannot be used with --{given[0]}.")
-        if not outputs:
-            raise InputError("With --model, name a file for the predictions: -o OUT.")
-    paths = [Path(path).resolve() for path in (options.input, options.model, *outputs) if path]
-    for first, second in combinations(paths, 2):
-        if first == second or (first.exists() and second.exists() and first.samefile(second)):
-            raise InputError(f"{second.name} is already an input or output of this command. Choose another.")
+    refuse_beside_model(options, _FITTING)
+    if options.model and not outputs:
+        raise InputError("With --model, name a file for the predictions: -o OUT.")
+    check_outputs([options.input, options.model], outputs)
     for path in filter(None, (options.output, options.coefficients)):
         check_output(path, options.input)
     if options.plot:

@@ -24,3 +24,8 @@ def read(path: str, options: argparse.Namespace, *, as_text: Collection[Any] = (
 
     chosen = {name: getattr(options, name) for name in ("na", "sep", "decimal", "encoding", "sheet")}
     return read_table(path, as_text=as_text, **chosen)
+
+
+def names(given: list[str] | None, table: Any) -> list[str]:
+    """Names given one by one or with commas between. A column's own name may hold a comma."""
+    return [name for item in given or () for name in ([item] if item in table else item.split(","))]

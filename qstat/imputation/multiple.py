@@ -125,7 +125,12 @@ def multiple_impute(
     with threads(recipe.n_jobs) as pool:
         training, rows = prepare(schema, matrix.T, settings, pool)
         together = sampler is None or sampler.concurrent
-        parallel = Parallel(pool.count if together else 1, prefer="threads", require=None if together else "sharedmem", return_as="generator")
+        parallel = Parallel(
+            pool.count if together else 1,
+            prefer="threads",
+            require=None if together else "sharedmem",
+            return_as="generator",
+        )
         with (
             announced(sampler, learner_for(training, sampler).plans(targets), repeats=m),
             progress_bar(m, "Imputing", shown=recipe.progress) as bar,

@@ -124,7 +124,7 @@ def _is_text(series: pd.Series) -> bool:
 
 def _is_untyped(series: pd.Series, column: Column) -> bool:
     """True for a wholly blank column whose type says only that it is blank."""
-    vague = _is_plain(series.dtype, "Of") or series.dtype.type in (type(None), type(pd.NA))
+    vague = _is_plain(series.dtype, "Of") or str(series.dtype) == "null[pyarrow]"
     return vague and bool(series.array.isna().all())
 
 

@@ -47,8 +47,8 @@ def test_regressors():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("-o page.html --csv patients.csv", "it is the input"),
-        ("-o page.html --csv page.html", "different names"),
+        ("-o page.html --csv patients.csv", "already an input or output"),
+        ("-o page.html --csv page.html", "already an input or output"),
         ("-o other.csv", "must end in .html"),
         ("-o nowhere/page.html", "does not exist"),
         ("-o page.html --target Died", "Did you mean 'died'"),

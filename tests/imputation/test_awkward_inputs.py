@@ -114,3 +114,11 @@ def test_a_seeded_run_repeats_without_the_global_generator(normals):
     before = np.random.get_state()  # noqa: NPY002
     assert_frame_equal(*(qstat.impute(normals, "dpp-mice", random_state=1) for _ in range(2)))
     np.testing.assert_equal(np.random.get_state(), before)  # noqa: NPY002
+
+
+@pytest.mark.parametrize("column", ["bmi", "smoker"])
+def test_a_new_row_whose_blank_column_has_arrows_null_type(column):
+    table = qstat.datasets.clinic()
+    model = qstat.DPPMissForest().fit(table)
+    row = table[:1].assign(**{column: pd.Series([None], dtype="null[pyarrow]")})
+    assert model.transform(row).equals(model.transform(row.assign(**{column: None})))

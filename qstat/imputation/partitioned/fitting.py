@@ -13,7 +13,7 @@ import pandas as pd
 
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
-from qstat.hashing import _part_copies, row_keys
+from qstat.hashing import row_keys, with_copies_parted
 from qstat.imputation.model import Model, Recipe, fit_matrix
 from qstat.imputation.partitioned.survey import surveyed_schema
 from qstat.imputation.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
@@ -74,8 +74,7 @@ def _hashed(part: pd.DataFrame, schema: Schema, sparse: Ints, number: int, rows_
 
 
 def _pick_from_bucket(bucket: pd.DataFrame, budget: int) -> pd.DataFrame:
-    distinct = bucket["key"].to_numpy(copy=True)
-    _part_copies(distinct, np.argsort(distinct))
+    distinct = with_copies_parted(bucket["key"].to_numpy())
     return _pick([bucket.assign(distinct=distinct)], budget)
 
 
