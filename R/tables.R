@@ -95,7 +95,7 @@ fill_column <- function(x, fill) {
   } else if (is.integer(x) && all(values %% 1 == 0 & abs(values) <= .Machine$integer.max)) {
     values <- as.integer(values)
   }
-  if (inherits(x, "integer64")) {
+  if (!is.object(x) || inherits(x, "integer64")) {
     return(replace(x, fill$rows, values))
   }
   structure(replace(unclass(x), fill$rows, values), class = oldClass(x))
