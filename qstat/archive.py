@@ -1,5 +1,6 @@
 """The saved-model format: a zip of one JSON document and plain .npy arrays. Loading runs no stored code."""
 
+import io
 import json
 import os
 import zipfile
@@ -29,10 +30,9 @@ def save(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None
     """Write `state`, a nest of JSON values and numeric arrays. Equal states give equal bytes."""
     with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
 
-        def open_entry(name: str) -> Any:
-            entry = zipfile.ZipInfo(name)
-            entry.compress_type = zipfile.ZIP_DEFLATED
-            return archive.open(entry, "w", force_zip64=True)
+        def write(name: str, content: bytes) -> None:
+            # A fixed date keeps the bytes equal. Harder compression takes longer than the fit did.
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
         def store(value: Any) -> Any:
             if isinstance(value, np.generic):
@@ -40,14 +40,12 @@ def save(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None
             if not isinstance(value, np.ndarray):
                 raise InputError(f"Cannot save {value!r}: the format holds text, numbers and arrays.")
             name = f"arrays/{len(archive.filelist)}.npy"
-            with open_entry(name) as entry:
-                np.save(entry, value, allow_pickle=False)
+            np.save(buffer := io.BytesIO(), value, allow_pickle=False)
+            write(name, buffer.getvalue())
             return {_ARRAY: name}
 
         header = {"format": "qstat", "version": FORMAT_VERSION, "written_by": __version__, "kind": kind}
-        document = json.dumps({**header, "state": state}, default=store)
-        with open_entry(_DOCUMENT) as entry:
-            entry.write(document.encode())
+        write(_DOCUMENT, json.dumps({**header, "state": state}, default=store).encode())
 
 
 def load(path: str | os.PathLike[str]) -> Any:
