@@ -23,6 +23,7 @@ dependencies:
   - r-generics
   - r-knitr
   - r-lintr
+  - r-mass
   - r-remotes
   - r-reticulate
   - r-rmarkdown

@@ -3,10 +3,10 @@
 import numpy as np
 
 from qstat.arrays import Floats, Ints
-from qstat.kernels import kernel
+from qstat.kernels import brief_kernel, kernel
 
 
-@kernel
+@brief_kernel
 def scramble(key: int, salt: int) -> int:
     """SplitMix64's output for step `salt` of the stream `key`, as a non-negative int64."""
     bits = np.uint64(key) + (np.uint64(salt) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)

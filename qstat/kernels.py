@@ -5,6 +5,7 @@ Numba's own `parallel=True` is not used, because it aborts in a forked R session
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -27,6 +28,11 @@ Result = TypeVar("Result")
 def kernel(function: Function) -> Function:
     """Compile with strict floating point."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def brief_kernel(function: Function) -> Function:
+    """Compile a kernel that keeps the GIL, since getting it back would take longer than the kernel does."""
+    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
 
 
 def inlined(function: Function) -> Function:
@@ -73,7 +79,25 @@ class Threads:
         work = list(items)
         if self._pool is None or len(work) < 2:
             return [function(item) for item in work]
-        return list(self._pool.map(function, work))
+        waiting, results = deque(enumerate(work)), {}
+
+        def take_turns() -> None:
+            try:
+                while True:
+                    try:
+                        place, item = waiting.popleft()
+                    except IndexError:
+                        return
+                    results[place] = function(item)
+            finally:
+                waiting.clear()  # After an error or an interrupt, the others stop too.
+
+        # The caller works as well. Waking it for each result would cost as much as a small task.
+        helpers = [self._pool.submit(take_turns) for _ in range(min(self.count, len(work)) - 1)]
+        take_turns()
+        for helper in helpers:
+            helper.result()
+        return [results[place] for place in range(len(work))]
 
     def over_ranges(self, function: Callable[[int, int], Result], size: int, least: int = 1) -> list[Result]:
         """Call `function(start, stop)` on up to one slice a thread, each of at least `least` items."""
@@ -115,7 +139,7 @@ def threads(n_jobs: int | None) -> Iterator[Threads]:
         if count == 1:
             yield Threads()
             return
-        pool = ThreadPoolExecutor(count)
+        pool = ThreadPoolExecutor(count - 1)
         try:
             yield Threads(count, pool)
         finally:

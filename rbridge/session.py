@@ -79,7 +79,7 @@ class _Worker:
             self.kill()
 
         timer = threading.Timer(timeout or 0, expire)
-        logged = self.log.seek(0, os.SEEK_END)
+        logged = 0 if request is None else self.log.seek(0, os.SEEK_END)  # Start-up has been logging already.
         try:
             if timeout is not None:
                 timer.start()

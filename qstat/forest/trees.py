@@ -89,3 +89,16 @@ def out_of_bag(trees: Trees, features: Floats, counts: Ints) -> tuple[Floats, In
         for k in range(out.shape[1]):
             out[row, k] /= max(votes[row], 1)
     return out, votes
+
+
+@kernel
+def relative_error(predicted: Floats, targets: Floats) -> float:
+    """Root squared error, over that of the targets' mean."""
+    errors = spread = 0.0
+    for k in range(targets.shape[1]):
+        total = squares = 0.0
+        for i in range(len(targets)):
+            errors += (predicted[i, k] - targets[i, k]) ** 2
+            total, squares = total + targets[i, k], squares + np.float64(targets[i, k]) ** 2
+        spread += squares - total * total / len(targets)
+    return np.sqrt(errors / spread) if spread > 1e-9 else 0.0

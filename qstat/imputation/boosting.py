@@ -1,26 +1,52 @@
 """Improving a prediction with a forest on its residuals, weighted by out-of-bag error."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.forest.growing import Growth, grow
-from qstat.forest.trees import Trees, out_of_bag
+from qstat.forest.lanes import WIDTH
+from qstat.forest.trees import Trees, out_of_bag, relative_error
 from qstat.kernels import kernel, summing_kernel
 
 # The forest sees part of the signal too, which gives its splits something to hold on to.
-_BASE_SHARE = 0.75
+_BASE_SHARE = 0.6
 _COARSE_ROWS = 30.0  # A split of this many rows counts half in the coarse reading of a tree.
 _PRIOR_ROWS = 1.0  # The weights lean this much towards leaving the prediction as it is.
 
 
+class Boosted(NamedTuple):
+    """The trees' sum, plus `weight` times the base, plus `intercept`, predicts the targets."""
+
+    trees: Trees
+    weight: float
+    intercept: Floats
+    unseen: Floats  # that prediction, out of bag
+    base_error: float
+    error: float
+
+
 @kernel
 def boost(
-    features: Floats, targets: Floats, base: Floats, counts: Ints, growth: Growth, seed: int
-) -> tuple[Trees, float, Floats, Floats]:
-    """Trees, a weight for `base` and an intercept, whose sum predicts `targets`; and that sum out of bag.
+    described: Floats,
+    dims: Ints,
+    targets: Floats,
+    base: Floats,
+    subsets: Ints,
+    rows: Ints,
+    growth: Growth,
+    seed: int,
+) -> Boosted:
+    """Grow on the `dims` of `described`, whose rows are the columns `rows` of `subsets`.
 
     Each tree is read twice, as grown and with its small splits shrunk, and both readings get a weight.
     """
+    features, lanes = _in_blocks(described, dims)
+    counts = np.empty((len(subsets), len(rows)), np.uint8)
+    for tree in range(len(subsets)):
+        for i, row in enumerate(rows):
+            counts[tree, i] = subsets[tree, np.uint64(row)]
     n_rows, n_outputs = targets.shape
     residuals = np.empty_like(targets)
     for k in range(n_outputs):
@@ -36,6 +62,7 @@ def boost(
     )
     weights, intercept = _blend(base, unseen, targets)
     for node in range(len(sizes)):
+        trees.feature[node] = lanes[trees.feature[node]]
         share = (trees.jump[node] == 0) / len(counts)
         for k in range(n_outputs):
             trees.value[node, k] = share * (
@@ -45,7 +72,22 @@ def boost(
         for k in range(n_outputs):
             forest = weights[1] * unseen[i, k] + weights[2] * unseen[i, n_outputs + k]
             residuals[i, k] = intercept[k] + weights[0] * base[i, k] + forest
-    return trees, weights[0], intercept, residuals
+    errors = relative_error(base, targets), relative_error(residuals, targets)
+    return Boosted(trees, weights[0], intercept, residuals, *errors)
+
+
+@kernel
+def _in_blocks(described: Floats, dims: Ints) -> tuple[Floats, Ints]:
+    """`described[:, dims]`, with repeats to fill whole SIMD blocks, and the dimension in each lane."""
+    lanes = np.zeros(max(1, -(-len(dims) // WIDTH)) * WIDTH, np.uint32)
+    features = np.zeros((len(described), len(lanes)), np.float32)
+    if len(dims):
+        for lane in range(len(lanes)):
+            lanes[lane] = dims[lane % len(dims)]
+        for row in range(len(described)):
+            for lane in range(len(lanes)):
+                features[row, lane] = described[row, lanes[lane]]
+    return features, lanes
 
 
 @kernel

@@ -25,6 +25,8 @@ from qstat.progress import progress_bar
 from qstat.tables import Schema
 from qstat.tables.column import listing
 
+_ROWS_FOR_THREADS = 1200  # Below this a step is mostly Python, and threads only wait for each other.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Imputations(Sequence[Any]):
@@ -126,7 +128,7 @@ def multiple_impute(
         training, rows = prepare(schema, matrix.T, settings, pool)
         together = sampler is None or sampler.concurrent
         parallel = Parallel(
-            pool.count if together else 1,
+            pool.count if together and len(matrix) >= _ROWS_FOR_THREADS else 1,
             prefer="threads",
             require=None if together else "sharedmem",
             return_as="generator",

@@ -22,7 +22,7 @@ def frame_from_codes(
     """
     columns = np.asarray(matrix, dtype=float).T
     parts = [_decoded(*column) for column in zip(columns, kinds, labels, strict=True)]
-    return pd.DataFrame(dict(enumerate(parts))).set_axis(list(names), axis=1)
+    return pd.DataFrame(dict(enumerate(parts)), copy=False).set_axis(list(names), axis=1)
 
 
 def frame_to_codes(frame: pd.DataFrame, labels: Sequence[Sequence[Any] | None]) -> Floats:

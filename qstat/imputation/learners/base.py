@@ -4,19 +4,16 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from qstat.arrays import Floats, Ints
 from qstat.dpp.sampler import Sampler
 from qstat.dpp.subsets import Batching
-from qstat.forest.trees import Trees
 from qstat.imputation.coding import Coding
 from qstat.imputation.donors import Donors
 from qstat.imputation.filling import Filling, Link, coded_rows
 from qstat.imputation.settings import Settings
 from qstat.imputation.start import Started, gaussian_start, mean_start
 from qstat.imputation.sweeps import Step
-from qstat.kernels import Threads, kernel
+from qstat.kernels import Threads
 
 
 @dataclass(frozen=True)
@@ -71,20 +68,3 @@ class Learner(ABC):
     def learn(
         self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads
     ) -> Lesson: ...
-
-
-def renumbered(trees: Trees, dims: Ints) -> Trees:
-    """Trees grown on `coded[:, dims]`, made to read `coded` itself."""
-    return trees._replace(feature=dims.astype(np.uint32)[trees.feature])
-
-
-@kernel
-def relative_error(predicted: Floats, targets: Floats) -> float:
-    errors = spread = 0.0
-    for k in range(targets.shape[1]):
-        total = squares = 0.0
-        for i in range(len(targets)):
-            errors += (predicted[i, k] - targets[i, k]) ** 2
-            total, squares = total + targets[i, k], squares + np.float64(targets[i, k]) ** 2
-        spread += squares - total * total / len(targets)
-    return np.sqrt(errors / spread) if spread > 1e-9 else 0.0

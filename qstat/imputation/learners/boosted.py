@@ -2,13 +2,9 @@
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
 from qstat.dpp.subsets import RANK_K, Batching, half_batch_size, pick_subsets
 from qstat.forest.growing import NO_LIMIT, Growth
-from qstat.forest.lanes import WIDTH
-from qstat.forest.trees import Trees
-from qstat.imputation.boosting import boost
-from qstat.imputation.learners.base import Learner, renumbered
+from qstat.imputation.learners.base import Learner
 from qstat.kernels import Threads
 
 COARSE_SPLITS = 250  # A tree's rows over its smallest split node
@@ -34,6 +30,7 @@ class BoostedLearner(Learner):
             features, np.arange(len(features)), self.plans([])[0], self.sampler, seed, threads
         )
         self.counts, self.tree_rows = np.split(counts, self.n_forests), int(counts[0].sum())
+        self.observed = [np.flatnonzero(row) for row in ~np.isnan(self.training.columns)]
         # Each column's predictors, most relevant first. Its own dimensions sort last, and are cut off.
         widths = np.diff(starts)
         own = np.eye(len(widths), dtype=bool).repeat(widths, axis=1)
@@ -42,21 +39,5 @@ class BoostedLearner(Learner):
             dims[:-width][:MOST_PREDICTORS] for dims, width in zip(ranked, widths, strict=True)
         ]
 
-    def _boost(
-        self,
-        column: int,
-        described: Floats,
-        targets: Floats,
-        base: Floats,
-        counts: Ints,
-        splits: int,
-        seed: int,
-    ) -> tuple[Trees, float, Floats, Floats]:
-        if len(dims := self.predictors[column]):
-            dims = dims[np.arange(-(-len(dims) // WIDTH) * WIDTH) % len(dims)]  # Repeats fill the last block.
-            features = described.take(dims, axis=1)
-        else:
-            dims, features = np.zeros(WIDTH, np.int64), np.zeros((len(described), WIDTH), np.float32)
-        growth = Growth(self.settings.min_samples_leaf, max(4, self.tree_rows // splits), NO_LIMIT, 2, 1)
-        trees, weight, intercept, unseen = boost(features, targets, base, counts, growth, seed)
-        return renumbered(trees, dims), weight, intercept, unseen
+    def _growth(self, splits: int) -> Growth:
+        return Growth(self.settings.min_samples_leaf, max(4, self.tree_rows // splits), NO_LIMIT, 2, 1)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Floats
+from qstat.imputation.boosting import boost
 from qstat.imputation.donors import expected_sizes, gather_donors
 from qstat.imputation.filling import Filling, Link
-from qstat.imputation.learners.base import Lesson, relative_error
+from qstat.imputation.learners.base import Lesson
 from qstat.imputation.learners.boosted import COARSE_SPLITS, BoostedLearner
 from qstat.imputation.regression import Predictors, regress
 from qstat.imputation.start import ridge_units
@@ -19,36 +20,33 @@ class DrawingLearner(BoostedLearner):
     def begin(self, seed: int, threads: Threads) -> None:
         super().begin(seed, threads)
         self.units = ridge_units(self.coding)
-        self.constants: dict[int, tuple[Ints, Floats, Predictors]] = {}
+        self.constants: dict[int, tuple[Floats, Predictors]] = {}
 
     def learn(self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads) -> Lesson:
+        coding, rows = self.coding, self.observed[column]
         if column not in self.constants:
-            observed = np.flatnonzero(~filling.blank[column])
-            predictors = Predictors.of(self.predictors[column], self.coding.starts, self.units, len(observed))
-            self.constants[column] = observed, np.sort(filling.values[column, observed]), predictors
-        rows, ladder, predictors = self.constants[column]
+            predictors = Predictors.of(self.predictors[column], coding.starts, self.units, len(rows))
+            self.constants[column] = np.sort(filling.values[column, rows]), predictors
+        ladder, predictors = self.constants[column]
         if self.uses_chance:
             rows = rows[np.random.default_rng(seed).integers(len(rows), size=len(rows))]
         described, values = filling.coded.take(rows, axis=0), filling.values[column, rows]
-        targets, is_number = (
-            described[:, self.coding.outputs_of(column)].copy(),
-            not self.coding.n_levels[column],
-        )
-        fit, counts = (
+        targets, is_number = described[:, coding.outputs_of(column)].copy(), not coding.n_levels[column]
+        line, growth = (
             regress(described, targets, predictors, is_number=is_number),
-            self.counts[0].take(rows, axis=1),
+            self._growth(COARSE_SPLITS),
         )
-        trees, weight, intercept, unseen = self._boost(
-            column, described, targets, fit.fitted, counts, COARSE_SPLITS, seed
-        )
-        linear = (weight * fit.slopes.T).astype(np.float32, order="C")
-        linear[:, self.n_dims] += intercept
+        fit = boost(described, predictors.dims, targets, line.fitted, self.counts[0], rows, growth, seed)
+        linear = (fit.weight * line.slopes.T).astype(np.float32, order="C")
+        linear[:, self.n_dims] += fit.intercept
         if is_number:
-            residuals = (targets - unseen)[:, 0].astype(np.float64)
-            donors = gather_donors(unseen, values, residuals, expected_sizes(fit.spread, filling.coded, rows))
-            donors = donors._replace(spread=fit.spread, ladder=ladder)
+            residuals = (targets - fit.unseen)[:, 0].astype(np.float64)
+            donors = gather_donors(
+                fit.unseen, values, residuals, expected_sizes(line.spread, filling.coded, rows)
+            )
+            donors = donors._replace(spread=line.spread, ladder=ladder)
         else:
-            donors = gather_donors(unseen, values)
+            donors = gather_donors(fit.unseen, values)
         # Only the forest is out of bag. The regression has seen these rows, and their copies too.
-        error = relative_error(unseen, targets) / max(0.3, 1 - (1 + self.uses_chance) * fit.optimism)
-        return Lesson(Step(column, linear, trees, predictors.crossed), donors, error, False)
+        error = fit.error / max(0.3, 1 - (1 + self.uses_chance) * line.optimism)
+        return Lesson(Step(column, linear, fit.trees, predictors.crossed), donors, error, False)

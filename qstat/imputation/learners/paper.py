@@ -5,10 +5,10 @@ import numpy as np
 from qstat.arrays import Ints
 from qstat.dpp.subsets import Batching, pick_subsets
 from qstat.forest.growing import NO_LIMIT, Growth, grow_forest
-from qstat.forest.trees import out_of_bag, sum_leaves
+from qstat.forest.trees import out_of_bag, relative_error, sum_leaves
 from qstat.imputation.donors import gather_donors
 from qstat.imputation.filling import Filling, Link
-from qstat.imputation.learners.base import Learner, Lesson, relative_error, renumbered
+from qstat.imputation.learners.base import Learner, Lesson
 from qstat.imputation.sweeps import Step
 from qstat.kernels import Threads
 
@@ -49,7 +49,9 @@ class PaperLearner(Learner):
         if len(always_in := np.flatnonzero(votes == 0)):
             unseen[always_in] = sum_leaves(trees, features, always_in)
         step = Step(
-            column, np.zeros((targets.shape[1], self.n_dims + 1), np.float32), renumbered(trees, dims)
+            column,
+            np.zeros((targets.shape[1], self.n_dims + 1), np.float32),
+            trees._replace(feature=dims.astype(np.uint32)[trees.feature]),
         )
         donors = gather_donors(unseen, values) if self.settings.draws else None
         return Lesson(step, donors, relative_error(unseen, targets), False)

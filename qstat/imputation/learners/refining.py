@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from qstat.arrays import Floats
+from qstat.arrays import Bools, Floats, Ints
 from qstat.dpp.sampler import Sampler
+from qstat.imputation.boosting import boost
 from qstat.imputation.filling import Filling, Link
-from qstat.imputation.learners.base import Lesson, Training, relative_error
+from qstat.imputation.learners.base import Lesson, Training
 from qstat.imputation.learners.boosted import COARSE_SPLITS, BoostedLearner
-from qstat.imputation.sweeps import Step, predict
-from qstat.kernels import Threads
+from qstat.imputation.sweeps import Step, Sweep, predict
+from qstat.kernels import Threads, brief_kernel, kernel
 
 LEAST_GAIN = 0.01  # of a column's squared error, for another round to be worth its time
 _FINE_GAIN = 0.05  # and for that round to grow fine trees
@@ -34,24 +35,56 @@ class RefiningLearner(BoostedLearner):
         np.fill_diagonal(self.closeness, 0)
 
     def learn(self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads) -> Lesson:
-        coding = self.coding
-        rows, outputs = np.flatnonzero(~filling.blank[column]), coding.outputs_of(column)
+        coding, number, rows = self.coding, len(links), self.observed[column]
         described = self.training.started.hidden(coding.block_of(column), rows)
-        blank = filling.blank.take(rows, axis=1) if links else filling.blank
         for (sweep, _, _), unseen, gains in zip(links, self.unseen[column], self.gains, strict=False):
-            # Earlier rounds are replayed on these rows too, for the nearest columns that they improved.
-            closeness = (self.closeness[column] * (gains >= LEAST_GAIN))[sweep.columns]
-            steps = np.argsort(-closeness, kind="stable")[: min(_REPLAYED, np.count_nonzero(closeness))]
-            predict(sweep, steps, coding.starts, blank, described, described)
-            described[:, outputs] = unseen
-        targets, base = filling.coded[rows, outputs], described[:, outputs].copy()
-        splits = _FINE_SPLITS if links and self.gains[len(links) - 1, column] >= _FINE_GAIN else COARSE_SPLITS
-        counts = self.counts[len(links)].take(rows, axis=1)
-        trees, weight, intercept, unseen = self._boost(column, described, targets, base, counts, splits, seed)
-        linear = np.zeros((len(intercept), self.n_dims + 1), np.float32)
-        np.fill_diagonal(linear[:, outputs], weight)
-        linear[:, -1] = intercept
-        before, error = relative_error(base, targets), relative_error(unseen, targets)
-        gain = self.gains[len(links), column] = 1 - (error / before) ** 2 if before > 0 else 0.0
-        self.unseen[column].append(unseen)
-        return Lesson(Step(column, linear, trees), None, error, gain < LEAST_GAIN)
+            closeness = self.closeness[column] * (gains >= LEAST_GAIN)
+            _replay(sweep, closeness, coding.starts, filling.blank, rows, column, unseen, described)
+        outputs = coding.outputs_of(column)
+        targets, base = _outputs(filling.coded, described, rows, outputs.start, outputs.stop)
+        is_fine = number > 0 and self.gains[number - 1, column] >= _FINE_GAIN
+        growth = self._growth(_FINE_SPLITS if is_fine else COARSE_SPLITS)
+        fit = boost(
+            described, self.predictors[column], targets, base, self.counts[number], rows, growth, seed
+        )
+        linear = np.zeros((len(fit.intercept), self.n_dims + 1), np.float32)
+        np.fill_diagonal(linear[:, outputs], fit.weight)
+        linear[:, -1] = fit.intercept
+        gain = self.gains[number, column] = 1 - (fit.error / fit.base_error) ** 2 if fit.base_error else 0.0
+        self.unseen[column].append(fit.unseen)
+        return Lesson(Step(column, linear, fit.trees), None, fit.error, gain < LEAST_GAIN)
+
+
+@kernel
+def _replay(
+    sweep: Sweep,
+    closeness: Floats,
+    starts: Ints,
+    blank: Bools,
+    rows: Ints,
+    column: int,
+    unseen: Floats,
+    described: Floats,
+) -> None:
+    """Take described rows through an earlier round: its closest columns' steps, and the target's out of bag."""
+    steps, count = np.empty(_REPLAYED, np.int64), 0
+    left, their_blanks = closeness[sweep.columns], np.empty((len(blank), len(rows)), np.bool_)
+    while count < _REPLAYED and left.max() > 0:
+        step = steps[count] = np.argmax(left)
+        left[step], count = 0, count + 1
+        for i, row in enumerate(rows):
+            their_blanks[sweep.columns[step], i] = blank[sweep.columns[step], row]
+    predict(sweep, steps[:count], starts, their_blanks, described, described)
+    for i in range(len(rows)):
+        for k in range(unseen.shape[1]):
+            described[i, starts[column] + k] = unseen[i, k]
+
+
+@brief_kernel
+def _outputs(coded: Floats, described: Floats, rows: Ints, start: int, stop: int) -> tuple[Floats, Floats]:
+    """A column's true outputs in `rows`, and their prediction so far."""
+    targets, base = np.empty((2, len(rows), stop - start), np.float32)
+    for i, row in enumerate(rows):
+        for k in range(stop - start):
+            targets[i, k], base[i, k] = coded[row, start + k], described[i, start + k]
+    return targets, base
