@@ -153,4 +153,7 @@ def grow(
             share = sizes[left] / sizes[node]
             for k in range(n_outputs):
                 value[node, k] = value[left + 1, k] + share * (value[left, k] - value[left + 1, k])
-    return Trees(roots, feature[:end], threshold[:end], jump[:end], value[:end]), sizes[:end]
+    # Copies, so that the unused room is given back.
+    return Trees(
+        roots, feature[:end].copy(), threshold[:end].copy(), jump[:end].copy(), value[:end].copy()
+    ), sizes[:end]

@@ -13,7 +13,7 @@ from qstat.kernels import Threads, brief_kernel, kernel
 
 LEAST_GAIN = 0.01  # of a column's squared error, for another round to be worth its time
 _FINE_GAIN = 0.05  # and for that round to grow fine trees
-_FINE_SPLITS = 2000
+_FINE_SPLITS = 1000
 _REPLAYED = 8  # columns
 
 
