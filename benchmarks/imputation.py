@@ -1,8 +1,6 @@
 """Hide a fifth of each table's cells, and print each imputer's error and time beside missForest's."""
 
 import argparse
-import pickle
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,11 +8,9 @@ from typing import Any
 import pandas as pd
 
 import qstat
-import rbridge
 from benchmarks.common import parser_for, show
 from benchmarks.peers import miceforest_tables
 from benchmarks.tables import SOURCES, read, with_means
-from qstat.compare import hide
 
 OURS, REFERENCE = "qstat", "missForest"
 _KEYS = ["table", "mechanism", "method"]
@@ -22,14 +18,6 @@ _TITLES = {
     "rmse": "RMSE of hidden numbers, over missForest's",
     "wrong_categories": "Wrong categories, over missForest's",
 }
-_OUR_MEMORY = """
-import resource, sys, pandas, qstat
-table = pandas.read_pickle(sys.stdin.buffer)
-qstat.impute(table.iloc[:200, :5])
-idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-qstat.impute(table, n_jobs=int(sys.argv[1]), progress=False)
-print(idle, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-"""
 
 
 def methods(threads: int) -> dict[str, Any]:
@@ -71,23 +59,6 @@ def report(results: pd.DataFrame) -> None:
         show(f"Time: ours in ms, the rest over ours ({mechanism})", with_means(ratios))
 
 
-def _worker_peak() -> int:
-    status = Path(f"/proc/{rbridge.worker_pid()}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0])
-
-
-def show_memory(table: pd.DataFrame, idle: int, threads: int) -> None:
-    """R's worker has just filled `table` with cells hidden, and nothing else. Linux only."""
-    hidden = pickle.dumps(hide(table, random_state=0).table)
-    ours = subprocess.run(
-        [sys.executable, "-c", _OUR_MEMORY, str(threads)], input=hidden, stdout=subprocess.PIPE
-    )
-    peaks = {OURS: map(int, ours.stdout.split()), REFERENCE: (idle, _worker_peak())}
-    rows = {name: [size / 1024 for size in sizes] for name, sizes in peaks.items()}
-    frame = pd.DataFrame(rows, ["before", "peak"]).T.rename_axis("process")
-    show(f"Resident memory in MB on {table.shape[0]:,} × {table.shape[1]}", frame)
-
-
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
@@ -100,14 +71,7 @@ def main() -> None:
     parts = [pd.read_csv(options.results)] if options.results and options.results.exists() else []
     for mechanism in options.mechanisms:
         for name in options.tables:
-            weigh = name == "physionet" and REFERENCE in options.methods and sys.platform == "linux"
-            if weigh:
-                rbridge.stop()
-                rbridge.MissForest().prepare()
-                idle = _worker_peak()
             parts.append(measure(name, mechanism, options))
-            if weigh:
-                show_memory(read(SOURCES[name], options.data), idle, options.threads)
             results = pd.concat(parts).drop_duplicates([*_KEYS, "repeat", "metric"], keep="last")
             if options.results:
                 results.to_csv(options.results, index=False)

@@ -20,7 +20,7 @@ from qstat.compare import hide, rmse
 _RARE_SHARE = 0.01
 _FROM_R = """
 a <- commandArgs(TRUE); d <- read.csv(a[1], stringsAsFactors = TRUE); invisible(qstat::dpp_impute(head(d, 50)))
-cat(system.time(qstat::dpp_impute(d, n_jobs = as.integer(a[2]), progress = FALSE))[["elapsed"]])
+cat(system.time(qstat::dpp_impute(d, threads = as.integer(a[2]), progress = FALSE))[["elapsed"]])
 """
 
 

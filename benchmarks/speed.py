@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from sklearn import ensemble
 from sklearn.datasets import make_classification, make_friedman1
-from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer
 
 import qstat
@@ -83,7 +82,7 @@ def hard_case(options: argparse.Namespace) -> pd.DataFrame:
 
 def new_rows(options: argparse.Namespace) -> pd.DataFrame:
     """Milliseconds to fill new NHANES rows after fitting on 3,000, beside miceforest"""
-    table = hide(read(SOURCES["nhanes"], options.data)[:4000], random_state=0).table
+    table = hide(read(SOURCES["nhanes"], options.data).sample(4000, random_state=0), random_state=0).table
     model = qstat.DPPMissForest(n_jobs=options.threads, progress=False).fit(table[:3000])
     kernel, rows = miceforest_kernel(table[:3000], options.threads, for_new_rows=True), {}
     for size in (1, 1000):
