@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Floats, Ints, Whole
 from qstat.kernels import brief_kernel, kernel
 
 
 @brief_kernel
-def scramble(key: int, salt: int) -> int:
+def scramble(key: int, salt: Whole) -> int:
     """SplitMix64's output for step `salt` of the stream `key`, as a non-negative int64."""
     bits = np.uint64(key) + (np.uint64(salt) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -42,8 +42,8 @@ def inlined(function: Function) -> Function:
 
 def summing_kernel(function: Function) -> Function:
     """Compile with leave to reorder sums, so that they vectorise. One machine still gives one result."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    return cast(Function, numba.njit(**options)(function))
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+    return cast(Function, compiler(function))
 
 
 class _CompileNotice(event.Listener):

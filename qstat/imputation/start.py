@@ -68,7 +68,8 @@ def gaussian_start(coded: Floats, coding: Coding, threads: Threads, *, for_hidin
     units, widths = ridge_units(coding), np.diff(coding.starts)
     mean, covariance, n_observed = pairwise_moments(coded[:, : len(units)])
     relevance, completed = _unsigned_correlation(covariance), coded.copy()
-    groups, parts = [], []
+    groups: list[tuple[Ints, Gaussian]] = []
+    parts = []
     for columns in _related_columns(relevance, coding.starts):
         dims = np.flatnonzero(np.repeat(columns, widths))
         whole, square = len(dims) == len(units), np.ix_(dims, dims)
