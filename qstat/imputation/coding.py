@@ -35,6 +35,13 @@ class Coding(NamedTuple):
     def block_of(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column + 1])
 
+    def patterns_of(self, column: int) -> Floats:
+        """(patterns, outputs): each level's code if levels share outputs, and else each output alone."""
+        width = self.outputs[column]
+        if self.n_levels[column] <= max(2, width):
+            return np.eye(width, dtype=np.float32)
+        return self.codes[self.code_starts[column] : self.code_starts[column + 1]].reshape(-1, width)
+
     def outputs_of(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column] + self.outputs[column])
 

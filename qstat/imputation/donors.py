@@ -28,9 +28,9 @@ class Donors(NamedTuple):
     ladder: Floats = _NONE  # all observed values, rising
 
 
-def gather_donors(predictions: Floats, values: Floats, *others: Floats) -> Donors:
+def gather_donors(predictions: Floats, patterns: Floats, values: Floats, *others: Floats) -> Donors:
     """`others` are further fields with one number a donor."""
-    keys = _keys(predictions)
+    keys = _keys(predictions, patterns)
     order = np.argsort(keys, kind="stable")
     return Donors(keys[order], predictions[order], values[order], *(other[order] for other in others))
 
@@ -61,19 +61,26 @@ def adjusted(donors: Donors, chosen: Ints, predictions: Floats, sizes: Floats, u
 
 
 @kernel
-def _keys(predictions: Floats) -> Floats:
-    """The prediction itself, or with several outputs the likeliest one and then its chance."""
+def _keys(predictions: Floats, patterns: Floats) -> Floats:
+    """The prediction itself, or with several outputs the likeliest pattern and then how well it fits."""
     keys = np.empty(len(predictions))
     for i in range(len(predictions)):
-        best = np.argmax(predictions[i])
-        keys[i] = 4 * best + predictions[i, best]
+        best = -np.inf
+        for pattern in range(len(patterns)):
+            fit = 0.0
+            for k in range(predictions.shape[1]):
+                fit += predictions[i, k] * patterns[pattern, k]
+            if fit > best:
+                best, keys[i] = fit, 4 * pattern + fit
     return keys
 
 
 @kernel
-def choose(donors: Donors, predictions: Floats, row_keys: Ints, seed: int, n_donors: int) -> Ints:
+def choose(
+    donors: Donors, predictions: Floats, patterns: Floats, row_keys: Ints, seed: int, n_donors: int
+) -> Ints:
     """A donor for each prediction, one of the `n_donors` nearest. The row's key and the seed choose."""
-    keys, wanted = donors.keys, _keys(predictions)
+    keys, wanted = donors.keys, _keys(predictions, patterns)
     chosen, distances = np.empty(len(wanted), np.int64), np.empty(2 * _WINDOW)
     for i in range(len(wanted)):
         bits = scramble(row_keys[i], seed)

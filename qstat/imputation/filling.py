@@ -66,8 +66,11 @@ class Filling:
         encode_cells(coding, column, values, rows, self.coded)
 
     def _drawn(self, donors: Donors, column: int, rows: Ints, seed: int) -> Floats:
-        predictions = self.coded[rows, self.coding.outputs_of(column)]
-        chosen = choose(donors, predictions, self.keys[rows], seed, self.settings.n_donors)
+        predictions, patterns = (
+            self.coded[rows, self.coding.outputs_of(column)],
+            self.coding.patterns_of(column),
+        )
+        chosen = choose(donors, predictions, patterns, self.keys[rows], seed, self.settings.n_donors)
         if len(donors.spread) == 0:
             return donors.values[chosen]
         sizes = expected_sizes(donors.spread, self.coded, rows)

@@ -108,7 +108,7 @@ def test_a_non_linear_table_is_filled_as_well_as_by_chained_random_forests():
     )
 
 
-@pytest.mark.parametrize(("method", "most"), [("detdpp-missforest", 0.1), ("dpp-mice", 0.3)])
+@pytest.mark.parametrize(("method", "most"), [("detdpp-missforest", 0.1), ("dpp-mice", 0.1)])
 def test_a_category_of_many_levels_is_recovered_from_another(method, most):
     site = np.random.default_rng(0).integers(100, size=4000)
     truth = pd.DataFrame({"site": [f"s{i}" for i in site], "town": [f"n{i * 7 % 100}" for i in site]})

@@ -39,14 +39,15 @@ class DrawingLearner(BoostedLearner):
         fit = boost(described, predictors.dims, targets, line.fitted, self.counts[0], rows, growth, seed)
         linear = (fit.weight * line.slopes.T).astype(np.float32, order="C")
         linear[:, self.n_dims] += fit.intercept
+        patterns = coding.patterns_of(column)
         if is_number:
             residuals = (targets - fit.unseen)[:, 0].astype(np.float64)
             donors = gather_donors(
-                fit.unseen, values, residuals, expected_sizes(line.spread, filling.coded, rows)
+                fit.unseen, patterns, values, residuals, expected_sizes(line.spread, filling.coded, rows)
             )
             donors = donors._replace(spread=line.spread, ladder=ladder)
         else:
-            donors = gather_donors(fit.unseen, values)
+            donors = gather_donors(fit.unseen, patterns, values)
         # Only the forest is out of bag. The regression has seen these rows, and their copies too.
         error = fit.error / max(0.3, 1 - (1 + self.uses_chance) * line.optimism)
         return Lesson(Step(column, linear, fit.trees, predictors.crossed), donors, error, False)

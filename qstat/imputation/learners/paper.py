@@ -53,7 +53,9 @@ class PaperLearner(Learner):
             np.zeros((targets.shape[1], self.n_dims + 1), np.float32),
             trees._replace(feature=dims.astype(np.uint32)[trees.feature]),
         )
-        donors = gather_donors(unseen, values) if self.settings.draws else None
+        donors = (
+            gather_donors(unseen, self.coding.patterns_of(column), values) if self.settings.draws else None
+        )
         return Lesson(step, donors, relative_error(unseen, targets), False)
 
     def _other_dims(self, column: int) -> Ints:
