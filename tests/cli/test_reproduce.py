@@ -53,6 +53,14 @@ def test_quantum(capsys):
     assert "fake_hanoi" in said and "--data" in said
 
 
+def test_noisy_runs_differ():
+    from qstat.compare.papers.quantum import reproduce_quantum
+
+    pytest.importorskip("qiskit_aer", reason="needs the quantum extra")
+    (table,) = reproduce_quantum(quick=True, noisy_runs=3, progress=False).tables.values()
+    assert table.query("Source == 'ours'")["noisy detDPP"].str.contains("±").any()
+
+
 def test_qglm(capsys):
     said = run(capsys, "qglm")
     ((paper, ours, *_),), ((_, mean, *_),) = rows(said, "QGLM"), rows(said, "Mean")
