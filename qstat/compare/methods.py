@@ -9,6 +9,7 @@ from sklearn import impute
 from sklearn.base import clone
 
 import qstat
+from qstat.dpp import Sampler
 from qstat.errors import InputError, unknown
 
 Methods: TypeAlias = Mapping[str, Any] | Sequence[Any] | str | None
@@ -108,6 +109,10 @@ def configured(method: Any, seed: int, n_jobs: int, *, reseed: bool = False) -> 
             changes[name] = seed
         elif name == "progress":
             changes[name] = False
+        elif isinstance(value, Sampler) and hasattr(value, "seed") and (value.seed is None or reseed):
+            # A deterministic fit ignores `random_state`, so circuits get fresh shots by a seed of their own.
+            changes[name] = clone(value, safe=False)
+            changes[name].seed = seed
     return clone(method).set_params(**changes)
 
 

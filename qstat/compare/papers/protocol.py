@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from sklearn.base import clone
 
 from qstat.compare.data import like, prepare
 from qstat.compare.downstream import fold_scores, make_folds
@@ -57,7 +56,7 @@ class Case:
     def run(self, imputers: Mapping[str, tuple[Any, int]], progress: bool) -> pd.DataFrame:
         """The tidy table of AUCs, from each imputer and its number of runs."""
         trials = [
-            Trial(label, seed, partial(self._run_once, _with_own_shots(imputer, seed), seed))
+            Trial(label, seed, partial(self._run_once, imputer, seed))
             for label, (imputer, n_runs) in imputers.items()
             for seed in range(n_runs)
         ]
@@ -69,15 +68,6 @@ class Case:
     def describe(self, source: str) -> dict[str, str]:
         stand_in = self.data == "MIMIC" and source == "ours"
         return {"Data": "PhysioNet" if stand_in else self.data, "Missing": self.missingness}
-
-
-def _with_own_shots(imputer: Any, run: int) -> Any:
-    """A deterministic fit ignores `random_state`, so each further run on circuits needs its sampler seeded."""
-    if run == 0 or not hasattr(getattr(imputer, "sampler", None), "shots"):
-        return imputer
-    imputer = clone(imputer)
-    imputer.sampler.seed = run
-    return imputer
 
 
 def cases(tables: Mapping[str, pd.DataFrame]) -> Iterator[Case]:
