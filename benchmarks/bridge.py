@@ -1,6 +1,7 @@
 """What rbridge adds to R's own time on a mixed table of 100,000 rows, once the worker is up."""
 
 import argparse
+import sys
 from time import perf_counter
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 import rbridge
+from benchmarks.common import parser_for, run_parts
 
 
 def mixed_table(n_rows: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -33,11 +35,8 @@ def measure(model: Any, table: pd.DataFrame, outcome: np.ndarray) -> tuple[float
     return in_r, perf_counter() - started
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--rows", type=int, default=100_000)
-    options = parser.parse_args()
+def added(options: argparse.Namespace) -> pd.DataFrame:
+    """Seconds, from the median run of as many as fit in ten seconds"""
     # Fewer trees and rounds than the defaults shorten R's time, which makes the bridge's share larger.
     models = {
         "glm, Poisson": rbridge.PoissonGLM(),
@@ -52,15 +51,26 @@ def main() -> None:
         "miceRanger, 1 round, 2 trees": rbridge.MiceRanger(maxiter=1, num_trees=2),
     }
     table, outcome = mixed_table(options.rows)
-    print("| Model | In R (s) | From Python (s) | Added |\n| --- | --- | --- | --- |")
+    rows = {}
     for name, model in models.items():
-        try:
-            in_r, total = measure(model.set_params(random_state=0, n_jobs=options.threads), table, outcome)
-        except rbridge.RMissingError:
-            print(f"| {name} | not installed | | |")
-        else:
-            print(f"| {name} | {in_r:.2f} | {total:.2f} | {total / in_r - 1:.1%} |", flush=True)
+        model.set_params(random_state=0, n_jobs=options.threads)
+        if None in rbridge.versions(*model.packages()).values():
+            print(f"{name} is not installed.", file=sys.stderr)
+            continue
+        runs: list[tuple[float, float]] = []
+        while sum(total for _, total in runs) < 10:
+            runs.append(measure(model, table, outcome))
+        in_r, total = sorted(runs, key=lambda run: run[1] / run[0])[len(runs) // 2]
+        rows[name] = {
+            "in R": in_r,
+            "from Python": total,
+            "added": f"{total / in_r - 1:.1%}",
+            "runs": len(runs),
+        }
+    return pd.DataFrame.from_dict(rows, "index").rename_axis("model")
 
 
 if __name__ == "__main__":
-    main()
+    parser = parser_for(__doc__, threads=1)
+    parser.add_argument("--rows", type=int, default=100_000)
+    run_parts(parser, [added])

@@ -46,6 +46,6 @@ def peak(options: argparse.Namespace) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    from benchmarks.common import run_parts
+    from benchmarks.common import parser_for, run_parts
 
-    run_parts(__doc__, [peak])
+    run_parts(parser_for(__doc__), [peak])

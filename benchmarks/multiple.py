@@ -7,7 +7,7 @@ import pandas as pd
 
 import qstat
 import rbridge
-from benchmarks.common import geometric_mean, run_parts, seconds
+from benchmarks.common import geometric_mean, parser_for, run_parts, seconds
 from benchmarks.peers import miceforest_tables
 from benchmarks.tables import SOURCES, read, with_means
 from qstat.compare import hide
@@ -52,4 +52,4 @@ def speed(options: argparse.Namespace) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [distribution, speed])
+    run_parts(parser_for(__doc__), [distribution, speed])

@@ -1,16 +1,15 @@
 """QGLM's held-out deviance beside fixed links and a spline link, and the coverage of its intervals."""
 
 import argparse
-import warnings
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import statsmodels.api as sm
 from scipy.interpolate import BSpline
-from threadpoolctl import threadpool_limits
 
+from benchmarks.common import parser_for, run_parts
 from benchmarks.qglm_tables import MEANS, SIMULATIONS, Case, real_tables, simulate, slopes
 from qstat.arrays import Floats, Ints
 from qstat.glm import QGLM
@@ -122,9 +121,9 @@ def held_out(case: Case, train: Ints, test: Ints) -> tuple[dict[str, float], boo
     rates["QGLM"] = model.predict(case.X[test])
     rates["truth"] = np.full(len(test), np.nan) if case.mean is None else case.mean[test]
     floor = -np.inf if case.family == "gaussian" else 1e-3 * case.y.mean() * (case.family != "binomial")
-    deviance = _family(case.family, usual).deviance
+    loss = _family(case.family, usual).deviance
     found = {
-        name: deviance(case.y[test], np.maximum(rate, floor) * exposure[test]) for name, rate in rates.items()
+        name: loss(case.y[test], np.maximum(rate, floor) * exposure[test]) for name, rate in rates.items()
     }
     return found, model.link_kept_
 
@@ -134,29 +133,35 @@ def _folds(case: Case, n_folds: int = 5) -> Iterator[tuple[Case, Ints, Ints]]:
     return ((case, np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds))
 
 
-def _deviance_row(splits: Iterable[tuple[Case, Ints, Ints]]) -> str:
+def _deviance_row(splits: Iterable[tuple[Case, Ints, Ints]]) -> dict[str, str]:
     splits = list(splits)
     case = splits[0][0]
     runs, kept = zip(*(held_out(*split) for split in splits), strict=True)
     total = {name: sum(run[name] for run in runs) for name in runs[0]}
     fixed = {name: total[name] for name in _LINKS[case.family] if np.isfinite(total[name])}
     best = min(fixed, key=fixed.__getitem__)
-    excess = [total[name] / fixed[best] - 1 for name in (next(iter(fixed)), "spline", "QGLM", "truth")]
-    figures = " | ".join(f"{round(share, 4) + 0:+.2%}" if np.isfinite(share) else "" for share in excess)
-    return f"| {case.name} | {case.family} | {best} | {figures} | {sum(kept)}/{len(kept)} |"
+    shown = {"usual link": next(iter(fixed)), "spline link": "spline", "QGLM": "QGLM", "true mean": "truth"}
+    excess = {label: total[name] / fixed[best] - 1 for label, name in shown.items()}
+    return {
+        "table": case.name,
+        "family": case.family,
+        "best fixed link": best,
+        **{
+            label: f"{round(share, 4) + 0:+.2%}" if np.isfinite(share) else ""
+            for label, share in excess.items()
+        },
+        "link kept": f"{sum(kept)}/{len(kept)}",
+    }
 
 
-def deviance_table(folder: Path | None) -> None:
-    print("| Table | Family | Best fixed link | Usual link | Spline link | QGLM | True mean | Link kept |")
-    print("| --- | --- | --- | ---: | ---: | ---: | ---: | ---: |")
+def deviance(options: argparse.Namespace) -> pd.DataFrame:
+    """Held-out deviance against the best fixed link"""
     train, test = np.arange(5000), np.arange(5000, 25000)
-    for truth, family in SIMULATIONS:
-        print(
-            _deviance_row((simulate(truth, family, 25000, 6, seed), train, test) for seed in range(5)),
-            flush=True,
-        )
-    for case in real_tables(folder):
-        print(_deviance_row(_folds(case)), flush=True)
+    simulated = [
+        _deviance_row((simulate(truth, family, 25000, 6, seed), train, test) for seed in range(5))
+        for truth, family in SIMULATIONS
+    ]
+    return pd.DataFrame([*simulated, *(_deviance_row(_folds(case)) for case in real_tables(options.data))])
 
 
 def _coverage(truth: str, family: str, seed: int) -> tuple[float, float, bool]:
@@ -172,28 +177,16 @@ def _coverage(truth: str, family: str, seed: int) -> tuple[float, float, bool]:
     return np.mean((low <= effects) & (effects <= high)), covered.mean(), model.link_kept_
 
 
-def coverage_table(repeats: int) -> None:
-    print("| True link | Family | Coefficients | Means | Link kept |\n| --- | --- | ---: | ---: | ---: |")
-    for truth, family in (*SIMULATIONS, ("saturating", "negative_binomial"), ("log", "tweedie")):
-        effects, means, kept = np.mean([_coverage(truth, family, seed) for seed in range(repeats)], axis=0)
-        print(f"| {truth} | {family} | {effects:.1%} | {means:.1%} | {kept:.0%} |", flush=True)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=["deviance", "coverage"], help="run one table only")
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="a folder with dataCar.csv")
-    parser.add_argument("--repeats", type=int, default=400, help="simulations for each row of coverage")
-    parser.add_argument("--threads", type=int, default=1)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    with threadpool_limits(options.threads):
-        if options.part != "coverage":
-            deviance_table(options.data)
-        if options.part != "deviance":
-            print()
-            coverage_table(options.repeats)
+def coverage(options: argparse.Namespace) -> pd.DataFrame:
+    """Coverage of 95% intervals, in %"""
+    rows = {
+        case: 100 * np.mean([_coverage(*case, seed) for seed in range(options.repeats)], axis=0)
+        for case in (*SIMULATIONS, ("saturating", "negative_binomial"), ("log", "tweedie"))
+    }
+    return pd.DataFrame(rows, ["coefficients", "means", "link kept"]).T.rename_axis(["true link", "family"])
 
 
 if __name__ == "__main__":
-    main()
+    parser = parser_for(__doc__, threads=1)
+    parser.add_argument("--repeats", type=int, default=400, help="simulations for each row of coverage")
+    run_parts(parser, [deviance, coverage])

@@ -1,10 +1,6 @@
-"""Large and odd-shaped tables, none of which had a part in choosing the defaults."""
+"""Large tables: how time and memory grow, and what small subsets of rows do to the error."""
 
 import argparse
-import subprocess
-import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event, Thread
 from time import perf_counter
 
@@ -13,27 +9,9 @@ import pandas as pd
 import psutil
 
 import qstat
-import rbridge
-from benchmarks.common import run_parts, seconds
-from qstat.compare import hide, rmse
-
-_RARE_SHARE = 0.01
-_FROM_R = """
-a <- commandArgs(TRUE); d <- read.csv(a[1], stringsAsFactors = TRUE); invisible(qstat::dpp_impute(head(d, 50)))
-cat(system.time(qstat::dpp_impute(d, threads = as.integer(a[2]), progress = FALSE))[["elapsed"]])
-"""
-
-
-def cohort(n_rows: int, n_columns: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Noisy, bent readings of six hidden traits, and which rows are of a rare group that reads otherwise."""
-    model, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
-    loadings, rare_loadings = model.normal(size=(2, 6, n_columns)) / np.sqrt(6)
-    traits, rare = rng.normal(size=(n_rows, 6)), rng.random(n_rows) < _RARE_SHARE
-    table = traits @ loadings
-    table[rare] = traits[rare] @ rare_loadings + model.normal(size=n_columns)
-    table[:, 1::3], table[:, 2::3] = np.exp(table[:, 1::3] / 2), np.abs(table[:, 2::3])
-    table += rng.normal(0, 0.25, table.shape)
-    return table, rare
+from benchmarks.cohorts import cohort
+from benchmarks.common import parser_for, run_parts
+from qstat.compare import rmse
 
 
 def _with_blanks(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -91,59 +69,5 @@ def small_subsets(options: argparse.Namespace) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis(["rows a tree", "sampler"])
 
 
-def _shaped_tables() -> dict[str, tuple[pd.DataFrame, float]]:
-    def frame(n_rows: int, n_columns: int) -> pd.DataFrame:
-        return pd.DataFrame(cohort(n_rows, n_columns, seed=9)[0].round(3)).add_prefix("x")
-
-    levels = frame(1500, 16)
-    for j, name in enumerate(levels.columns[:12]):
-        levels[name] = pd.qcut(levels[name], (3, 6, 12)[j % 3], labels=False).map("level {}".format)
-    return {
-        "small, 80 × 8": (frame(80, 8), 0.2),
-        "tall, 30,000 × 6": (frame(30_000, 6), 0.2),
-        "wide, 200 × 250": (frame(200, 250), 0.2),
-        "70% blank, 2,000 × 40": (frame(2000, 40), 0.7),
-        "12 categories, 1,500 × 16": (levels, 0.2),
-    }
-
-
-def shapes(options: argparse.Namespace) -> pd.DataFrame:
-    """Seconds through each interface, beside missForest. The command line's include start-up and files"""
-    rows, threads, tools = {}, options.threads, Path(sys.executable).parent
-    for name, (truth, share) in _shaped_tables().items():
-        hidden, peer = (
-            hide(truth, share=share, random_state=0),
-            rbridge.MissForest(n_jobs=threads, random_state=0),
-        )
-        theirs, ours = peer.fit_transform(hidden.table), qstat.impute(hidden.table, progress=False)
-        row = {"missForest": rbridge.last_seconds()}
-        row["Python"] = seconds(
-            lambda table=hidden.table: qstat.impute(table, n_jobs=threads, progress=False)
-        )
-        with TemporaryDirectory() as folder:
-            hidden.table.to_csv(path := f"{folder}/in.csv", index=False, na_rep="NA")
-            command = [
-                tools / "qstatkit",
-                "impute",
-                path,
-                "-o",
-                f"{folder}/out.csv",
-                "--threads",
-                str(threads),
-            ]
-            row["command line"] = seconds(
-                lambda c=command: subprocess.run(c, check=True, capture_output=True)
-            )
-            if rbridge.versions("qstat")["qstat"]:
-                script = [tools / "Rscript", "-e", _FROM_R.strip().replace("\n", ";"), path, str(threads)]
-                row["R"] = float(subprocess.run(script, check=True, capture_output=True).stdout)
-        errors = [rmse(hidden.truth, filled, hidden.cells) for filled in (ours, theirs)]
-        rows[name] = row | {
-            "speed-up": row["missForest"] / row["Python"],
-            "RMSE ratio": errors[0] / errors[1],
-        }
-    return pd.DataFrame(rows).T.rename_axis("table")
-
-
 if __name__ == "__main__":
-    run_parts(__doc__, [growth, small_subsets, shapes])
+    run_parts(parser_for(__doc__), [growth, small_subsets])

@@ -1,9 +1,6 @@
 """Time each part of imputation beside its peer, with equal threads."""
 
 import argparse
-import subprocess
-import sys
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -14,7 +11,8 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.impute import IterativeImputer
 
 import qstat
-from benchmarks.common import run_parts, seconds
+from benchmarks.common import parser_for, run_parts, seconds
+from benchmarks.interfaces import run
 from benchmarks.peers import miceforest_kernel, miceforest_new_rows
 from benchmarks.tables import SOURCES, read
 from qstat.compare import hide
@@ -120,23 +118,16 @@ def forests(options: argparse.Namespace) -> pd.DataFrame:
 
 def whole_process(options: argparse.Namespace) -> pd.DataFrame:
     """Seconds for `qstatkit impute` from start to exit, beside an Rscript that runs missForest"""
-    source, threads, tools = options.data / "pbc.csv", str(options.threads), Path(sys.executable).parent
+    source, threads = (options.data / "pbc.csv").resolve(), options.threads
     with TemporaryDirectory() as folder:
         commands = (
-            [tools / "qstatkit", "impute", source, "-o", f"{folder}/ours.csv", "--threads", threads],
-            [
-                tools / "Rscript",
-                "-e",
-                _MISSFOREST.strip().replace("\n", ";"),
-                source,
-                f"{folder}/r.csv",
-                threads,
-            ],
+            ("qstatkit", "impute", source, "-o", f"{folder}/ours.csv", "--threads", threads),
+            ("Rscript", "-e", _MISSFOREST.strip().replace("\n", ";"), source, f"{folder}/r.csv", threads),
         )
-        subprocess.run(commands[0], check=True, capture_output=True)
-        times = [seconds(lambda c=c: subprocess.run(c, check=True, capture_output=True), 6) for c in commands]
+        run(*commands[0])
+        times = [seconds(lambda command=command: run(*command), 6) for command in commands]
     return versus({"pbc.csv": (times[0], times[1])})
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, [draws, paper, hard_case, new_rows, forests, whole_process])
+    run_parts(parser_for(__doc__), [draws, paper, hard_case, new_rows, forests, whole_process])

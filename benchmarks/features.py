@@ -1,0 +1,169 @@
+"""Each feature as a job for the grid: the Python call, the same job by its peer, and the command."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from dppy.finite_dpps import FiniteDPP
+from sklearn.ensemble import RandomForestRegressor
+
+import qstat
+import rbridge
+from benchmarks.cohorts import Shape
+from benchmarks.common import seconds
+from benchmarks.peers import miceforest_kernel, miceforest_new_rows
+from qstat.compare import hide
+from qstat.quantum import QuantumSampler
+
+_DRAWS, _K, _M, _REPEATS = 100, 5, 5, 3
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """One shape's tables, which are in `folder` too, as CSV files of the same names."""
+
+    holed: pd.DataFrame
+    new: pd.DataFrame  # other rows with blanks
+    whole: pd.DataFrame  # with the outcome `y`
+    study: pd.DataFrame  # `whole` with a tenth of its predictors blank
+    matrix: pd.DataFrame  # the predictors of `whole` as numbers
+    folder: Path
+    threads: int
+
+    @classmethod
+    def of(cls, shape: Shape, folder: Path, threads: int) -> "Inputs":
+        holed, new = (hide(shape.table(s), share=shape.blank_share, random_state=0).table for s in (9, 10))
+        whole = shape.with_outcome(9)
+        predictors = whole.drop(columns="y")
+        study = hide(predictors, share=0.1, random_state=0).table.assign(y=whole["y"])
+        matrix = pd.get_dummies(predictors, drop_first=True, dtype=float)
+        tables = {"holed": holed, "new": new, "whole": whole, "study": study, "matrix": matrix}
+        for name, table in tables.items():
+            table.to_csv(folder / f"{name}.csv", index=False, na_rep="NA")
+        return cls(**tables, folder=folder, threads=threads)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {"n_jobs": self.threads, "progress": False}
+
+
+class Job(NamedTuple):
+    python: Callable[[], Any]
+    peer_seconds: Callable[[], float] | None
+    command: str | None  # the arguments of `qstatkit`
+
+
+def _in_r(work: Callable[[], Any]) -> float:
+    work()
+    return rbridge.last_seconds()
+
+
+def impute(on: Inputs) -> Job:
+    """missForest"""
+    peer = rbridge.MissForest(n_jobs=on.threads, random_state=0)
+    return Job(
+        lambda: qstat.impute(on.holed, **on.options),
+        lambda: _in_r(lambda: peer.fit_transform(on.holed)),
+        f"impute holed.csv -o out.csv --threads {on.threads}",
+    )
+
+
+def new_rows(on: Inputs) -> Job:
+    """miceforest"""
+    model = qstat.DPPMissForest(**on.options).fit(on.holed)
+    model.save(on.folder / "model.qstat")
+
+    def peer() -> float:
+        kernel = miceforest_kernel(on.holed, on.threads, for_new_rows=True)
+        return seconds(lambda: miceforest_new_rows(kernel, on.new))
+
+    command = f"impute new.csv --model model.qstat -o out.csv --threads {on.threads}"
+    return Job(lambda: model.transform(on.new), peer, command)
+
+
+def multiple(on: Inputs) -> Job:
+    """mice's pmm"""
+    peer = rbridge.Mice("pmm", m=_M, n_jobs=on.threads, random_state=0)
+    return Job(
+        lambda: qstat.multiple_impute(on.holed, _M, **on.options),
+        lambda: _in_r(lambda: peer.multiple_impute(on.holed)),
+        f"impute holed.csv --m {_M} -o out.csv --threads {on.threads}",
+    )
+
+
+def forest(on: Inputs) -> Job:
+    """scikit-learn's forest"""
+
+    def work(kind: type) -> Any:
+        return kind(n_jobs=on.threads, random_state=0).fit(on.matrix, on.whole["y"]).predict(on.matrix)
+
+    return Job(
+        lambda: work(qstat.DPPForestRegressor), lambda: seconds(lambda: work(RandomForestRegressor)), None
+    )
+
+
+def _dppy_seconds(matrix: np.ndarray) -> float:
+    def draw() -> None:
+        process, rng = FiniteDPP("likelihood", L_gram_factor=matrix.T), np.random.RandomState(0)
+        for _ in range(_DRAWS):
+            process.sample_exact_k_dpp(_K, random_state=rng)
+
+    return seconds(draw)
+
+
+def sampler(on: Inputs) -> Job:
+    """DPPy"""
+    matrix = on.matrix.to_numpy()
+    return Job(lambda: qstat.dpp.sample(matrix, _K, _DRAWS), lambda: _dppy_seconds(matrix), None)
+
+
+def circuit_sampler(on: Inputs) -> Job:
+    """DPPy"""
+    matrix = on.matrix.to_numpy()
+    return Job(
+        lambda: QuantumSampler(verbose=False).sample(matrix, _K, _DRAWS), lambda: _dppy_seconds(matrix), None
+    )
+
+
+def qglm(on: Inputs) -> Job:
+    """statsmodels' plain GLM"""
+    formula = f"y ~ {' + '.join(on.whole.columns[:-1])}"
+    return Job(
+        lambda: qstat.QGLM.from_formula("y ~ .", on.whole).bse,
+        lambda: seconds(
+            lambda: sm.GLM.from_formula(formula, on.whole, family=sm.families.Poisson()).fit().bse
+        ),
+        "qglm whole.csv --formula y~.",
+    )
+
+
+def _comparison(on: Inputs, kind: str, name: str, method: str) -> Job:
+    def work() -> None:
+        compare = getattr(qstat, f"compare_{kind}")
+        result = compare(getattr(on, name), "y", methods=[method], n_repeats=_REPEATS, **on.options)
+        result.to_html(on.folder / "page.html")
+
+    options = f"--target y --methods {method} --repeats {_REPEATS} --threads {on.threads}"
+    return Job(work, None, f"compare {kind} {name}.csv -o page.html {options}")
+
+
+def compare_imputers(on: Inputs) -> Job:
+    return _comparison(on, "imputers", "study", "detdpp-missforest")
+
+
+def compare_regressors(on: Inputs) -> Job:
+    return _comparison(on, "regressors", "whole", "QGLM")
+
+
+# A feature's docstring names its peer.
+FEATURES: dict[str, Callable[[Inputs], Job]] = {
+    feature.__name__: feature
+    for feature in (
+        *(impute, new_rows, multiple, forest, sampler, circuit_sampler),
+        *(qglm, compare_imputers, compare_regressors),
+    )
+}

@@ -1,0 +1,35 @@
+# The R column of benchmarks/grid.py: the jobs of benchmarks/features.py, on the tables in the working folder.
+library(qstat)
+
+arguments <- commandArgs(trailingOnly = TRUE)
+threads <- as.integer(arguments[1])
+for (name in c("holed", "new", "whole", "study", "matrix")) {
+  assign(paste0(name, "_table"), read.csv(paste0(name, ".csv"), stringsAsFactors = TRUE))
+}
+if ("new_rows" %in% arguments) imputer <- qstat_load("model.qstat")
+
+jobs <- list(
+  impute = function() dpp_impute(holed_table, threads = threads),
+  new_rows = function() predict(imputer, new_table, threads = threads),
+  multiple = function() dpp_mice(holed_table, m = 5, threads = threads),
+  sampler = function() dpp_sample(matrix_table, 5, 100),
+  circuit_sampler = function() dpp_sample(matrix_table, 5, 100, quantum_sampler(verbose = FALSE)),
+  qglm = function() qglm(y ~ ., whole_table, poisson),
+  compare_imputers = function() {
+    compare_imputers(study_table, "y", "detdpp-missforest", "page.html", n_repeats = 3, threads = threads)
+  },
+  compare_regressors = function() {
+    compare_regressors(y ~ ., whole_table, "QGLM", "page.html", n_repeats = 3, threads = threads)
+  }
+)
+
+for (name in intersect(arguments, names(jobs))) {
+  jobs[[name]]() # It loads the kernels.
+  times <- numeric()
+  while (sum(times) < 1) {
+    started <- Sys.time()
+    jobs[[name]]()
+    times <- c(times, as.double(Sys.time() - started, units = "secs"))
+  }
+  cat(name, median(times), "\n")
+}
