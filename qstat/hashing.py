@@ -42,19 +42,18 @@ def distinct_row_keys(columns: Floats) -> Ints:
 
 
 def with_copies_parted(keys: Ints) -> Ints:
-    parted = keys.copy()
-    _part_copies(parted, np.argsort(parted))
+    parted, ordered = keys.copy(), np.sort(keys)
+    # Only the repeated keys need the slow, stable sort that numbers copies in their rows' order.
+    repeated = np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
+    _part_copies(keys, repeated[np.argsort(keys[repeated], kind="stable")], parted)
     return parted
 
 
 @kernel
-def _part_copies(keys: Ints, order: Ints) -> None:
-    start = 0
-    while start < len(order):
-        stop = start + 1
-        while stop < len(order) and keys[order[stop]] == keys[order[start]]:
-            stop += 1
-        if stop - start > 1:
-            for copy, row in enumerate(np.sort(order[start:stop])[1:]):
-                keys[row] = scramble(keys[row], copy)
-        start = stop
+def _part_copies(keys: Ints, order: Ints, parted: Ints) -> None:
+    copy = 0
+    for i in range(1, len(order)):
+        if keys[order[i]] == keys[order[i - 1]]:
+            parted[order[i]], copy = scramble(keys[order[i]], copy), copy + 1
+        else:
+            copy = 0

@@ -66,9 +66,7 @@ def orthonormalise(views: Floats, members: Ints, sizes: Ints, batches: Ints) -> 
             if left > _DEPENDENT * whole and rank < sizes[batch]:
                 scale = 1.0 / np.sqrt(left)
                 for i in range(n):
-                    basis[j, i] *= scale
-                if rank < j:
-                    basis[rank] = basis[j]
+                    basis[rank, i] = basis[j, i] * scale
                 rank += 1
         basis[rank:] = 0.0
         if rank == 0:  # Rows of zeros are all alike, so any one will do.

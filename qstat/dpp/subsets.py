@@ -44,7 +44,7 @@ class Batching:
             k = max(1, n_features)
         else:
             k = half
-        disjoint = by_ranks or (sampler is not None and sampler.deterministic)
+        disjoint = by_ranks or not uses_chance(sampler)
         return cls(n_trees, n_batches, size, k, by_ranks, disjoint)
 
     @property
@@ -71,6 +71,10 @@ def half_batch_size(n_features: int) -> int:
     return 2 * min(RANK_K, n_features + 1)
 
 
+def uses_chance(sampler: Sampler | None) -> bool:
+    return sampler is None or not sampler.deterministic
+
+
 def root_seed(sampler: Sampler | None, random_state: Seed) -> int:
     """One seed for a whole fit. A deterministic sampler makes the whole fit deterministic."""
     try:
@@ -79,7 +83,7 @@ def root_seed(sampler: Sampler | None, random_state: Seed) -> int:
         raise InputError(
             f"random_state must be None, a generator or a whole number from 0: {error}."
         ) from error
-    return 0 if sampler is not None and sampler.deterministic else int(rng.integers(1 << 62))
+    return int(rng.integers(1 << 62)) if uses_chance(sampler) else 0
 
 
 @contextmanager

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.hashing import row_keys, scramble
-from qstat.imputation.filling import Chain, Filling, Link
+from qstat.hashing import scramble
+from qstat.imputation.filling import Chain, Filling, Link, draw_keys
 from qstat.imputation.learners import Learner, Lesson
 from qstat.imputation.sweeps import pack
 from qstat.kernels import Threads, kernel
@@ -17,7 +17,7 @@ TRACED = ("oob_error", "fill_mean", "fill_sd")
 
 class Run(NamedTuple):
     chain: Chain
-    filled: Floats  # (columns, training rows)
+    filling: Filling  # of the training rows
     trace: Floats  # (rounds, columns, TRACED), NaN where a column was not fitted
 
 
@@ -35,8 +35,7 @@ def run_chain(
     `advance` hears of each step, done or skipped, out of rounds × targets.
     """
     training, settings = learner.training, learner.settings
-    # Without chance, copies of a row must get the same draws, or their order would matter.
-    keys = training.keys if learner.uses_chance or not settings.draws else row_keys(training.columns)
+    keys = draw_keys(settings, training.columns, vary_copies=learner.uses_chance)
     filling = Filling(settings, training.coding, training.columns, training.started.completed.copy(), keys)
     trace = np.full((settings.max_iter, len(training.columns), len(TRACED)), np.nan)
     links: list[Link] = []
@@ -49,21 +48,25 @@ def run_chain(
         advance(1)
         return lesson
 
+    def sweep(group: list[int]) -> set[int]:
+        """Fit and fill those columns, and return the ones that have settled."""
+        lessons = threads.map(learn, group)
+        link_seed = scramble(scramble(seed, number), -1 - group[0])
+        link = Link(pack([lesson.step for lesson in lessons]), lessons[0].donors, link_seed)
+        filling.apply(link, threads)
+        if keep or settings.refines:
+            links.append(link)
+        trace[number, group, 0] = [lesson.error for lesson in lessons]
+        return {lesson.step.column for lesson in lessons if lesson.settled}
+
     active = list(targets)
     for number in range(settings.max_iter):
         advance(len(targets) - len(active))
-        for group in [active] * bool(active) if settings.refines else [[column] for column in active]:
-            lessons = threads.map(learn, group)
-            link_seed = scramble(scramble(seed, number), -1 - group[0])
-            link = Link(pack([lesson.step for lesson in lessons]), lessons[0].donors, link_seed)
-            filling.apply(link, threads)
-            if keep or settings.refines:
-                links.append(link)
-            trace[number, group, 0] = [lesson.error for lesson in lessons]
-            settled = {lesson.step.column for lesson in lessons if lesson.settled}
-            active = [column for column in active if column not in settled]
+        groups = [active] * bool(active) if settings.refines else [[column] for column in active]
+        settled = set().union(*map(sweep, groups))
+        active = [column for column in active if column not in settled]
         _trace_fills(filling.coded, filling.blank, training.coding.starts, trace[number])
-    return Run(Chain(settings, training.coding, training.started.start, links), filling.result(), trace)
+    return Run(Chain(settings, training.coding, training.started.start, links), filling, trace)
 
 
 @kernel

@@ -12,6 +12,7 @@ from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 from qstat.forest.lanes import WIDTH
 from qstat.hashing import scramble
+from qstat.imputation.limits import clip_limits
 from qstat.kernels import inlined, kernel
 
 _KNOT_SHARES = np.array([0, 0.01, 0.03, 0.07, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.93, 0.97, 0.99, 1])
@@ -48,7 +49,11 @@ class Coding(NamedTuple):
 
 def fit_coding(columns: Floats, n_levels: Ints, *, plain: bool) -> Coding:
     """`plain` is the paper's coding: no clipping and no normal scores."""
-    scaling, knots, normality = _describe_numbers(np.sort(columns), n_levels, not plain)
+    ordered = np.sort(columns)
+    limits = (
+        np.tile([-np.inf, np.inf], (len(columns), 1)) if plain else clip_limits(columns, ordered, n_levels)
+    )
+    scaling, knots, normality = _describe_numbers(ordered, n_levels, limits)
     widths = np.where(n_levels > 2, n_levels, 1)
     fewest = np.minimum(widths, np.ceil(np.log2(np.maximum(n_levels, 2))).astype(np.int64))
     for cap in range(_WIDEST_CODE, _NARROWEST_CODE - 1, -1):
@@ -73,7 +78,7 @@ def fit_coding(columns: Floats, n_levels: Ints, *, plain: bool) -> Coding:
 
 
 @kernel
-def _describe_numbers(ordered: Floats, n_levels: Ints, clip: bool) -> tuple[Floats, Floats, Floats]:
+def _describe_numbers(ordered: Floats, n_levels: Ints, limits: Floats) -> tuple[Floats, Floats, Floats]:
     scaling, knots = np.zeros((len(ordered), 4)), np.zeros((len(ordered), 2, N_KNOTS))
     normality = np.ones(len(ordered))
     for j in range(len(ordered)):
@@ -82,22 +87,17 @@ def _describe_numbers(ordered: Floats, n_levels: Ints, clip: bool) -> tuple[Floa
         n = ordered.shape[1]
         while np.isnan(ordered[j, n - 1]):
             n -= 1
-        values = ordered[j, :n]
-        low, high = -np.inf, np.inf
-        # A typing error is held to one inner range beyond the 1% tails.
-        tail = max(1, n // 100)
-        if clip and n >= 10 and values[-1 - tail] > values[tail]:
-            low, high = 2 * values[tail] - values[-1 - tail], 2 * values[-1 - tail] - values[tail]
+        values, low, high = ordered[j, :n], limits[j, 0], limits[j, 1]
         first, last = max(low, values[0]), min(high, values[-1])
         if first == last:
-            scaling[j] = low, high, first, 1.0
+            scaling[j, 0], scaling[j, 1], scaling[j, 2], scaling[j, 3] = low, high, first, 1.0
             continue
         unit, total, squares = last / 2 - first / 2, 0.0, 0.0
         for value in values:
             scaled = (min(max(value, low), high) / 2 - first / 2) / unit
             total, squares = total + scaled, squares + scaled * scaled
         centre, spread = first + unit * (2 * total / n), unit * (2 * np.sqrt(squares / n - (total / n) ** 2))
-        scaling[j] = low, high, centre, spread
+        scaling[j, 0], scaling[j, 1], scaling[j, 2], scaling[j, 3] = low, high, centre, spread
         for k, share in enumerate(_KNOT_SHARES):
             start = stop = int(share * (n - 1) + 0.5)
             while start > 0 and values[start - 1] == values[stop]:

@@ -27,9 +27,8 @@ class Conditioned(NamedTuple):
     coded: Floats  # with NaN at blanks
     completed: Floats
     order: Ints  # the rows, those of one blank pattern together
-    offsets: Ints  # (rows,) of each row's inverted block in `inverses`
+    offsets: Ints  # (rows,) of each row's inverted block in `inverses`, which has its lower triangle
     inverses: Floats
-    pulls: Floats  # (rows, dimensions): P z
     distances: Floats  # (rows,): zᵀ P z, scaled down by the share of dimensions that the ridge removes
 
 
@@ -46,6 +45,11 @@ def _sort_dims(coded: Floats, row: int, lists: Ints, before: int) -> tuple[int, 
     return count, differs or count != before
 
 
+@inlined
+def _triangle(size: int) -> int:
+    return size * (size + 1) // 2
+
+
 @kernel
 def block_offsets(coded: Floats, order: Ints, n_dims: int) -> tuple[Ints, int]:
     offsets, lists = np.empty(len(coded), np.int64), np.zeros((2, n_dims), np.uint32)
@@ -53,7 +57,7 @@ def block_offsets(coded: Floats, order: Ints, n_dims: int) -> tuple[Ints, int]:
     for row in order:
         m, differs = _sort_dims(coded, row, lists, m)
         if differs:
-            start, end = end, end + min(m, n_dims - m) ** 2
+            start, end = end, end + _triangle(min(m, n_dims - m))
         offsets[row] = start
     return offsets, end
 
@@ -97,8 +101,8 @@ def condition(
                     inverse[a, b] = covariance[first, second] if sparse else precision[first, second]
             invert(inverse, size, pull)
             for a in range(size if len(inverses) else 0):
-                for b in range(size):
-                    inverses[np.uint64(offsets[row] + a * size + b)] = inverse[a, b]
+                for b in range(a + 1):
+                    inverses[np.uint64(offsets[row] + _triangle(a) + b)] = inverse[a, b]
         for j in range(n_dims):
             centred[i, j], means[j] = 0.0 if np.isnan(coded[row, j]) else coded[row, j] - mean[j], 0.0
         for a in range(size):
@@ -131,13 +135,13 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
 
     Training on the rows as they are would leak the target into its own predictors, through their fills.
     """
-    coded, inverses, pulls = given.coded, given.inverses, given.pulls
-    _, covariance, precision = given.gaussian
-    n_dims, width, hidden = len(precision), stop - start, given.completed[rows]
+    coded, completed, inverses = given.coded, given.completed, given.inverses
+    mean, covariance, precision = given.gaussian
+    n_dims, width, hidden = len(precision), stop - start, completed[rows]
     slots = np.full(len(coded), -1, np.int64)
     for i, row in enumerate(rows):
         slots[row] = i
-    lists, scratch = np.zeros((2, n_dims), np.uint32), np.empty(n_dims)
+    lists, scratch, pulls = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(width)
     # `spread` is the hidden block's conditional covariance, and `carry` how its surprise moves the blanks.
     across, carry, spread, m = (
         np.empty((width, n_dims)),
@@ -155,27 +159,30 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
             while lists[1, place] != start:
                 place += 1
             for k in range(width):
-                first = given.offsets[row] + (place + k) * size
                 for j in range(n_dims):
                     scratch[j] = 0.0
                 for a in range(size):
-                    weight, dim = inverses[first + a], lists[1, a]
+                    at = _triangle(max(a, place + k)) + min(a, place + k)
+                    weight, dim = inverses[given.offsets[row] + at], lists[1, a]
+                    if place <= a < place + width:
+                        spread[k, a - place] = weight
                     for j in range(n_dims):
                         scratch[j] -= weight * covariance[dim, j]
                 for a in range(m):
                     carry[k, a] = scratch[lists[0, a]]
-                for other in range(width):
-                    spread[k, other] = inverses[first + place + other]
         elif differs:
             for k in range(width):
                 for a in range(m):
                     across[k, a] = precision[start + k, lists[0, a]]
             for k in range(width):
+                first = np.uint64(given.offsets[row])
                 for a in range(m):
-                    total, first = 0.0, given.offsets[row] + a * m
-                    for b in range(m):
-                        total += inverses[np.uint64(first) + np.uint64(b)] * across[k, b]
-                    carry[k, a] = total
+                    total, own = 0.0, across[k, a]
+                    for b in range(a):
+                        total += inverses[first + np.uint64(b)] * across[k, b]
+                        carry[k, b] += inverses[first + np.uint64(b)] * own
+                    carry[k, a] = total + inverses[first + np.uint64(a)] * own
+                    first += np.uint64(a + 1)
                 for other in range(width):
                     total = precision[start + k, start + other]
                     for a in range(m):
@@ -185,14 +192,19 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
             spread[0, 0] = 1.0 / spread[0, 0]
         elif differs:
             invert(spread, width, scratch)
+        for k in range(width):
+            total = 0.0
+            for j in range(n_dims):
+                total += precision[start + k, j] * (completed[row, j] - mean[j])
+            pulls[k] = total
         distance = given.distances[row]
         for k in range(width):
             surprise = 0.0
             for other in range(width):
-                surprise += spread[k, other] * pulls[row, start + other]
+                surprise += spread[k, other] * pulls[other]
             for a in range(m):
                 hidden[i, lists[0, a]] += carry[k, a] * surprise
-            scratch[k], distance = surprise, distance - surprise * pulls[row, start + k]
+            scratch[k], distance = surprise, distance - surprise * pulls[k]
         # The row helped to fit the Gaussian; this is the leave-one-out correction for that.
         leverage = min((1 + max(distance, 0.0)) / len(rows), _MOST_LEVERAGE)
         for k in range(width):

@@ -19,6 +19,7 @@ from qstat.imputation.indicators import indicator_names, with_indicators
 from qstat.imputation.methods import recipe_for
 from qstat.imputation.model import Model, fit
 from qstat.imputation.settings import TUNABLE
+from qstat.tables.column import listing
 
 
 class _Imputer(TransformerMixin, BaseEstimator):
@@ -72,12 +73,31 @@ class _Imputer(TransformerMixin, BaseEstimator):
         return self._finish(X, self._fit(X, fill=True, where=where))
 
     def transform(self, X: Any, *, where: Any = None) -> Any:
-        """Fill new rows without refitting. A row's result does not depend on the rows beside it."""
+        """Fill new rows without refitting. A row's result does not depend on the rows beside it.
+
+        Named columns come back in the fitted table's order, and any others after them.
+        """
         check_is_fitted(self)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise InputError(f"X has {X.shape[1]} features, but {expected}.")
-        return self._finish(X, self.model_.transform(X, where=where, n_jobs=self.n_jobs))
+        filled = self.model_.transform(X, where=where, n_jobs=self.n_jobs)
+        return self._finish(X, self._in_fitted_order(filled))
+
+    def _in_fitted_order(self, table: Any) -> Any:
+        """`set_output` and a pipeline's next step take columns by their place in the fitted table."""
+        if not (self.model_.schema.named and hasattr(table, "columns")):
+            return table
+        fitted, given = [column.name for column in self.model_.schema.columns], list(table.columns)
+        if given == fitted:
+            return table
+        new, absent = ([name for name in a if name not in b] for a, b in ((given, fitted), (fitted, given)))
+        if new and len(new) == len(absent):
+            raise InputError(
+                f"The table has {listing(new)} and lacks {listing(absent)}, so a later step could take one "
+                "for the other. Rename or drop the new column."
+            )
+        return table[[name for name in fitted if name not in absent] + new]
 
     def _fit(self, X: Any, *, fill: bool, where: Any = None) -> Any:
         options = {
@@ -86,6 +106,10 @@ class _Imputer(TransformerMixin, BaseEstimator):
         model, filled = fit(X, recipe_for(self._method, **options), where=where, fill=fill)
         self._adopt(model)
         return filled
+
+    def _fitted(self) -> Model:
+        check_is_fitted(self)
+        return self.model_
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model
@@ -119,31 +143,30 @@ class _Imputer(TransformerMixin, BaseEstimator):
     @property
     def roles_(self) -> pd.DataFrame:
         """A row a column: its role, the reason for it, and what it may be filled with."""
-        return self.model_.schema.roles
+        return self._fitted().schema.roles
 
     @property
     def oob_errors_(self) -> pd.DataFrame:
         """A row a modelled column: its out-of-bag error over a mean fill's, its rounds and why they stopped."""
-        return self.model_.oob_errors
+        return self._fitted().oob_errors
 
     @property
     def trace_(self) -> pd.DataFrame:
         """A row a round and fitted column: its out-of-bag error, and the mean and SD of its fills."""
-        return self.model_.trace
+        return self._fitted().trace
 
     @property
     def stop_reason_(self) -> str:
-        return self.model_.stop_reason
+        return self._fitted().stop_reason
 
     @property
     def decisions_(self) -> list[str]:
         """Every choice that the fit made by itself, a sentence each."""
-        return self.model_.decisions
+        return self._fitted().decisions
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model for `qstat.load`. The file holds no row of the table, and no code."""
-        check_is_fitted(self)
-        archive.save(path, "imputer", {**self.model_.state(), "add_indicator": bool(self.add_indicator)})
+        archive.save(path, "imputer", {**self._fitted().state(), "add_indicator": bool(self.add_indicator)})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

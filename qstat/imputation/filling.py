@@ -33,6 +33,13 @@ def coded_rows(coding: Coding, columns: Floats) -> Floats:
     return coded
 
 
+def draw_keys(settings: Settings, columns: Floats, *, vary_copies: bool) -> Ints:
+    """What each row's draws follow. Without chance, copies of a row draw alike, or their order would matter."""
+    if not settings.draws:
+        return np.empty(0, np.int64)
+    return distinct_row_keys(columns) if vary_copies else row_keys(columns)
+
+
 class Filling:
     """`columns` is (columns, rows) with NaN at blanks; `coded` holds the same rows completed so far."""
 
@@ -40,9 +47,12 @@ class Filling:
         self, settings: Settings, coding: Coding, columns: Floats, coded: Floats, keys: Ints
     ) -> None:
         self.settings, self.coding, self.coded, self.keys = settings, coding, coded, keys
-        self.values = columns.copy()
+        self.values = columns if settings.refines else columns.copy()
         # An unseen level is as unknown to the models as a blank.
         self.blank = np.isnan(columns) | ((columns < 0) & (coding.n_levels > 0)[:, np.newaxis])
+
+    def observed(self, column: int) -> Ints:
+        return np.flatnonzero(~self.blank[column])
 
     def apply(self, link: Link, threads: Threads) -> None:
         sweep, coding, before = link.sweep, self.coding, self.coded
@@ -78,11 +88,13 @@ class Filling:
 
     def result(self) -> Floats:
         """(columns, rows), with every blank filled."""
-        if self.settings.refines:
-            for column in np.flatnonzero(self.blank.any(axis=1)).tolist():
-                rows = np.flatnonzero(self.blank[column])
-                self.values[column, rows] = decode_cells(self.coding, column, self.coded, rows)
-        return self.values
+        if not self.settings.refines:
+            return self.values
+        values = self.values.copy()
+        for column in np.flatnonzero(self.blank.any(axis=1)).tolist():
+            rows = np.flatnonzero(self.blank[column])
+            values[column, rows] = decode_cells(self.coding, column, self.coded, rows)
+        return values
 
 
 @dataclass(frozen=True)
@@ -97,11 +109,8 @@ class Chain:
     def fill(
         self, columns: Floats, threads: Threads, *, vary_copies: bool = False, progress: bool = False
     ) -> None:
-        """Replay the chain on a (columns, rows) matrix, in place.
-
-        A row's draws follow from its content, so copies of a row get the same fills unless `vary_copies`.
-        """
-        keys = distinct_row_keys(columns) if vary_copies and self.settings.draws else row_keys(columns)
+        """Replay the chain on a (columns, rows) matrix, in place."""
+        keys = draw_keys(self.settings, columns, vary_copies=vary_copies)
 
         def fill_chunk(chunk: slice) -> None:
             part = np.ascontiguousarray(columns[:, chunk])

@@ -38,7 +38,7 @@ def fit_gaussian(
     chunks = [order[n_rows * i // n_chunks : n_rows * (i + 1) // n_chunks] for i in range(n_chunks)]
     offsets, room = block_offsets(coded, order, n_dims)
     inverses, completed = np.empty(room * for_hiding, np.float32), coded.copy()
-    pulls, distances = np.empty((n_rows, n_dims), np.float32), np.empty(n_rows)
+    distances = np.empty(n_rows)
 
     def expect(rows: Ints) -> Floats:
         centred, sums, n_sparse = condition(gaussian, coded, rows, offsets, inverses[:0], completed)
@@ -50,8 +50,7 @@ def fit_gaussian(
 
     def conclude(rows: Ints) -> None:
         centred = condition(gaussian, coded, rows, offsets, inverses, completed)[0][:, :-1]
-        pulls[rows] = pulled = centred @ gaussian.precision
-        distances[rows] = np.einsum("ij,ij->i", pulled, centred)
+        distances[rows] = np.einsum("ij,ij->i", centred @ gaussian.precision, centred)
 
     mean, covariance, n_observed = moments
     # Pairwise covariances need not fit together. Those that do not are as uncertain as they are negative.
@@ -69,7 +68,7 @@ def fit_gaussian(
             mean, covariance = mean + shift, expected[:-1, :-1] - np.outer(shift, shift)
     threads.map(conclude, chunks)
     distances *= 1 - gaussian.precision.diagonal() @ ridge / n_dims
-    return Conditioned(gaussian, coded, completed, order, offsets, inverses, pulls, distances)
+    return Conditioned(gaussian, coded, completed, order, offsets, inverses, distances)
 
 
 @kernel

@@ -14,16 +14,14 @@ from qstat import archive
 from qstat.arrays import Bools, Floats, Ints, Seed
 from qstat.dpp.classical import as_sampler
 from qstat.dpp.sampler import Sampler
-from qstat.dpp.subsets import announced, root_seed
+from qstat.dpp.subsets import announced, root_seed, uses_chance
 from qstat.errors import InputError
-from qstat.hashing import distinct_row_keys
 from qstat.imputation import diagnostics, stored
 from qstat.imputation.chain import run_chain
-from qstat.imputation.coding import fit_coding
 from qstat.imputation.filling import Chain
 from qstat.imputation.learners import Training, learner_for
 from qstat.imputation.settings import Settings
-from qstat.imputation.training_rows import row_budget, training_rows
+from qstat.imputation.training_rows import Sample
 from qstat.kernels import Threads, threads
 from qstat.progress import progress_bar
 from qstat.tables import Schema
@@ -134,9 +132,18 @@ def fit(
         return model, model.transform(table, where=where) if fill else None
     schema = recipe.schema_of(table)
     matrix = schema.encode(table)
-    cells = cells_to_fill(schema, table, matrix, where)
-    model = fit_matrix(schema, matrix, recipe, for_new_rows=for_new_rows, fill=fill)
-    return model, write_fills(schema, table, matrix, cells) if fill else None
+    cells, sample = cells_to_fill(schema, table, matrix, where), Sample.of(matrix, recipe.settings)
+    del matrix  # A large table is encoded again after the fit, which needs the room.
+    with threads(recipe.n_jobs) as pool:
+        model, filled = fit_sample(schema, sample, recipe, pool, for_new_rows=for_new_rows, keep=for_new_rows)
+        if not fill:
+            return model, None
+        if filled is None:
+            filled, vary_copies = schema.encode(table), uses_chance(as_sampler(recipe.sampler))
+            model.chain.fill(filled.T, pool, vary_copies=vary_copies, progress=recipe.progress)
+    if not for_new_rows:
+        model.chain.links.clear()
+    return model, write_fills(schema, table, filled, cells)
 
 
 def is_partitioned(table: Any) -> bool:
@@ -148,38 +155,25 @@ def partitioned() -> Any:
     return import_module("qstat.imputation.partitioned")
 
 
-def fit_matrix(schema: Schema, matrix: Floats, recipe: Recipe, *, for_new_rows: bool, fill: bool) -> Model:
-    """Fit on a matrix from `schema.encode`, and with `fill` complete it in place."""
-    sampler, settings, columns = as_sampler(recipe.sampler), recipe.settings, matrix.T
-    seed, n_blank = root_seed(sampler, recipe.random_state), np.count_nonzero(np.isnan(columns), axis=1)
-    targets = [column for column, count in enumerate(n_blank) if count or for_new_rows]
-    with threads(recipe.n_jobs) as pool:
-        training, rows = prepare(schema, columns, settings, pool)
-        learner, is_sample = learner_for(training, sampler), len(rows) < len(matrix)
-        with (
-            announced(sampler, learner.plans(targets)),
-            progress_bar(settings.max_iter * len(targets), "Fitting", shown=recipe.progress) as bar,
-        ):
-            run = run_chain(learner, targets, seed, pool, bar.update, keep=for_new_rows or is_sample)
-        vary_copies = learner.uses_chance
-        del learner, training  # Their memory is free again before the whole table is filled.
-        if fill and is_sample:
-            run.chain.fill(columns, pool, vary_copies=vary_copies, progress=recipe.progress)
-        elif fill:
-            columns[:, rows] = run.filled
+def fit_sample(
+    schema: Schema, sample: Sample, recipe: Recipe, pool: Threads, *, for_new_rows: bool, keep: bool
+) -> tuple[Model, Floats | None]:
+    """The model and, if the sample is the whole table, the filled matrix. `keep` is as in `run_chain`."""
+    sampler, settings = as_sampler(recipe.sampler), recipe.settings
+    seed = root_seed(sampler, recipe.random_state)
+    targets = [column for column, count in enumerate(sample.n_blank) if count or for_new_rows]
+    learner = learner_for(Training.of(settings, schema, sample.columns, pool), sampler)
+    with (
+        announced(sampler, learner.plans(targets)),
+        progress_bar(settings.max_iter * len(targets), "Fitting", shown=recipe.progress) as bar,
+    ):
+        run = run_chain(learner, targets, seed, pool, bar.update, keep=keep or not sample.is_whole)
     bounded = [column.name in (recipe.bounds or ()) for column in schema.modelled]
     name = recipe.sampler if isinstance(recipe.sampler, str) else repr(recipe.sampler)
-    return Model(schema, run.chain, name, run.trace, n_blank, len(matrix), len(rows), bounded)
-
-
-def prepare(schema: Schema, columns: Floats, settings: Settings, pool: Threads) -> tuple[Training, Ints]:
-    """What chains train on, and which rows of the table those are."""
-    keys = distinct_row_keys(columns)
-    rows = training_rows(columns, keys, row_budget(settings, len(keys), len(columns)))
-    ordered = columns.take(rows, axis=1)
-    n_levels = np.array([len(column.levels) for column in schema.modelled], np.int64)
-    coding = fit_coding(ordered, n_levels, plain=settings.paper)
-    return Training.of(settings, ordered, keys[rows], coding, pool), rows
+    model = Model(
+        schema, run.chain, name, run.trace, sample.n_blank, sample.n_rows, len(sample.rows), bounded
+    )
+    return model, sample.in_table_order(run.filling.result()) if sample.is_whole else None
 
 
 def cells_to_fill(schema: Schema, table: Any, matrix: Floats, where: Any) -> Bools:

@@ -12,14 +12,16 @@ from joblib import Parallel, delayed
 from qstat.arrays import Bools, Floats
 from qstat.dpp.classical import as_sampler
 from qstat.dpp.sampler import Sampler
-from qstat.dpp.subsets import announced, root_seed
+from qstat.dpp.subsets import announced, root_seed, uses_chance
 from qstat.errors import InputError, QstatWarning, check_count, unknown
 from qstat.hashing import scramble
 from qstat.imputation import diagnostics, mixing
 from qstat.imputation.chain import run_chain
 from qstat.imputation.learners import Training, learner_for
 from qstat.imputation.methods import recipe_for
-from qstat.imputation.model import Recipe, cells_to_fill, is_partitioned, prepare, write_fills
+from qstat.imputation.model import Recipe, cells_to_fill, is_partitioned, write_fills
+from qstat.imputation.shifting import cells_to_shift, shift_tables
+from qstat.imputation.training_rows import Sample
 from qstat.kernels import threads
 from qstat.progress import progress_bar
 from qstat.tables import Schema
@@ -77,7 +79,8 @@ class Imputations(Sequence[Any]):
             raise InputError(
                 f"The long format adds columns .imp and .id, and the table has {listing(taken)}."
             )
-        long = pd.concat(frames, ignore_index=True)
+        # An index that holds ids is kept.
+        long = pd.concat(frames, ignore_index=frames[0].index.equals(pd.RangeIndex(len(self.cells))))
         long.insert(0, ".imp", np.repeat(np.arange(len(frames)), len(self.cells)))
         long.insert(1, ".id", np.tile(np.arange(1, len(self.cells) + 1), len(frames)))
         return long
@@ -88,8 +91,6 @@ class Imputations(Sequence[Any]):
         Shifted fills may leave the observed range, but not `bounds`. In a two-level column, a shift of 0.2
         moves a fifth of the fills at the first level to the second, and −0.2 does the reverse.
         """
-        from qstat.imputation.sensitivity import shift_tables
-
         return replace(self, tables=shift_tables(self, shift, rows))
 
 
@@ -115,6 +116,7 @@ def multiple_impute(
     seed, schema = root_seed(sampler, recipe.random_state), recipe.schema_of(table)
     matrix = schema.encode(table)
     cells, blank = cells_to_fill(schema, table, matrix, where), np.isnan(matrix)
+    cells_to_shift(schema, cells, shift or {})  # A bad shift is refused before the work.
     # Chains that learned from a sample of the rows would overstate the doubt, so all rows train.
     settings = replace(recipe.settings, max_rows=len(matrix))
     if recipe.settings.max_rows is not None:
@@ -125,7 +127,8 @@ def multiple_impute(
     seeds = [scramble(seed, chain) for chain in range(check_count("m", m, 2))]
     original, tables, traces = schema.restore(table, matrix, np.zeros_like(cells)), [], []
     with threads(recipe.n_jobs) as pool:
-        training, rows = prepare(schema, matrix.T, settings, pool)
+        sample = Sample.of(matrix, settings)
+        training = Training.of(settings, schema, sample.columns, pool)
         together = sampler is None or sampler.concurrent
         parallel = Parallel(
             pool.count if together and len(matrix) >= _ROWS_FOR_THREADS else 1,
@@ -138,8 +141,7 @@ def multiple_impute(
             progress_bar(m, "Imputing", shown=recipe.progress) as bar,
         ):
             for filled, rounds in parallel(delayed(_one_chain)(training, sampler, targets, s) for s in seeds):
-                matrix.T[:, rows] = filled
-                tables.append(write_fills(schema, table, matrix, cells, warn=False))
+                tables.append(write_fills(schema, table, sample.in_table_order(filled), cells, warn=False))
                 traces.append(rounds)
                 bar.update()
     trace = diagnostics.chain_traces(schema, training.coding, traces)
@@ -155,7 +157,7 @@ def multiple_impute(
 
 
 def _refuse_single_fills(recipe: Recipe, sampler: Sampler | None) -> None:
-    if sampler is not None and sampler.deterministic:
+    if not uses_chance(sampler):
         reason = "A deterministic imputer gives the same table every time"
     elif not recipe.settings.draws:
         reason = "MissForest fills with predictions, which vary far less than the true values"
@@ -172,4 +174,4 @@ def _one_chain(
 ) -> tuple[Floats, Floats]:
     with threads(1) as pool:
         run = run_chain(learner_for(training, sampler), targets, seed, pool, lambda steps: None, keep=False)
-    return run.filled, run.trace
+    return run.filling.result(), run.trace

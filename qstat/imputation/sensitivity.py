@@ -1,51 +1,15 @@
-"""What if the blanks differ from what the observed data suggest? Shifted fills, and the tipping point."""
+"""What if the blanks differ from what the observed data suggest? The tipping point of a finding."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qstat.errors import InputError, unknown
+from qstat.errors import unknown
 from qstat.imputation.multiple import Imputations
 from qstat.imputation.pooling import pool
-
-
-def shift_tables(imputations: Imputations, shift: Mapping[Hashable, float], rows: Any) -> list[Any]:
-    schema = imputations.schema
-    places = {column.name: j for j, column in enumerate(schema.modelled)}
-    chosen = np.ones(len(imputations.cells), dtype=bool) if rows is None else np.asarray(rows)
-    if chosen.dtype != bool or chosen.shape != (len(imputations.cells),):
-        raise InputError(f"`rows` must be {len(imputations.cells)} true or false values, one for each row.")
-    cells = np.zeros_like(imputations.cells)
-    for name, amount in shift.items():
-        if name not in places:
-            raise unknown("imputed column", name, places)
-        if len(schema.modelled[places[name]].levels) > 2:
-            raise InputError(f"Column {name!r} has more than two levels, so a shift has no meaning for it.")
-        if not np.isfinite(amount):
-            raise InputError(f"The shift of {name!r} must be a finite number, not {amount!r}.")
-        cells[:, places[name]] = imputations.cells[:, places[name]] & chosen
-        if not cells[:, places[name]].any():
-            raise InputError(
-                f"Column {name!r} has no filled cell to shift{'' if rows is None else ' in `rows`'}."
-            )
-    # The same chances for every size of shift, so that results move smoothly with it.
-    rng, tables = np.random.default_rng(0), []
-    for table in imputations:
-        matrix = schema.encode(table)
-        for name, amount in shift.items():
-            column, values = schema.modelled[places[name]], matrix[:, places[name]]
-            values += amount
-            if column.whole or column.levels:  # Rounding by chance keeps the mean shift.
-                np.floor(values + rng.random(len(values)), out=values)
-            if column.levels:
-                np.clip(values, 0, len(column.levels) - 1, out=values)
-            elif name in imputations.bounded:
-                np.clip(values, column.low, column.high, out=values)
-        tables.append(schema.restore(table, matrix, cells, warn=False))
-    return tables
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,41 @@
 """Which rows a fit learns from, and in what order. Both follow the rows' content, never their position."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from qstat.arrays import Floats, Ints
+from qstat.hashing import distinct_row_keys
 from qstat.imputation.settings import Settings
 
 _LEAST_ROWS, _MOST_ROWS = 30_000, 200_000
 _MOST_CELLS = 10_000_000
 _RARE_COLUMN_ROWS = 1000
+
+
+class Sample(NamedTuple):
+    """The rows that a fit learns from, and the counts of the table that they come from."""
+
+    columns: Floats  # (columns, chosen rows)
+    rows: Ints
+    n_rows: int
+    n_blank: Ints
+
+    @classmethod
+    def of(cls, matrix: Floats, settings: Settings) -> "Sample":
+        columns = matrix.T
+        rows = training_rows(columns, distinct_row_keys(columns), row_budget(settings, *matrix.shape))
+        return cls(columns.take(rows, axis=1), rows, len(matrix), np.count_nonzero(np.isnan(columns), axis=1))
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == self.n_rows
+
+    def in_table_order(self, columns: Floats) -> Floats:
+        """A whole sample's (columns, rows) values as a matrix like the table's."""
+        places = np.empty_like(self.rows)
+        places[self.rows] = np.arange(self.n_rows)
+        return columns.take(places, axis=1).T
 
 
 def row_budget(settings: Settings, n_rows: int, n_columns: int) -> int:

@@ -27,13 +27,16 @@ def allowed_rows(where: Any, table: Any, frame: Frame) -> dict[int, Bools]:
     position = {name: j for j, name in enumerate(frame.names)}
     for name in by_name.keys() - position.keys():
         raise unknown("column in `where`", name, frame.names)
-    return {position[name]: _rows(name, rows, table, frame.n_rows) for name, rows in by_name.items()}
+    return {
+        position[name]: row_flags(f"`where` for {name!r}", rows, table, frame.n_rows)
+        for name, rows in by_name.items()
+    }
 
 
-def _rows(name: Any, rows: Any, table: Any, n_rows: int) -> Bools:
+def row_flags(option: str, rows: Any, table: Any, n_rows: int) -> Bools:
     if isinstance(rows, pd.Series) and isinstance(table, pd.DataFrame) and not rows.index.equals(table.index):
-        raise InputError("`where` must have the table's index, in the same order.")
+        raise InputError(f"{option} must have the table's index, in the same order.")
     flags = np.asarray(rows)
     if flags.shape not in ((), (n_rows,)) or pd.isna(flags).any() or not np.isin(flags, (0, 1)).all():
-        raise InputError(f"`where` must hold true or false for each of the {n_rows:,} rows of {name!r}.")
+        raise InputError(f"{option} must hold true or false for each of the {n_rows:,} rows.")
     return flags.astype(bool)

@@ -49,7 +49,7 @@ def test_one_row_and_none_keep_the_training_types(model, line, n_rows):
 
 def test_columns_and_levels_match_by_name(model):
     turned = NEW.assign(s=pd.Categorical(["M"], ["M", "F"]))[["s", "b", "a"]]
-    assert model.transform(turned).iloc[0].tolist() == model.transform(NEW).iloc[0].tolist()[::-1]
+    assert model.transform(turned).iloc[0].tolist() == model.transform(NEW).iloc[0].tolist()
 
 
 def test_an_unseen_level_is_kept_and_reported_once(model):

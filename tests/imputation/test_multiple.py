@@ -99,6 +99,8 @@ def test_the_long_format(trial, imputations):
         ({"max_rows": 100}, "every row"),
         ({"shift": {"site": 1}}, "more than two levels"),
         ({"shift": {"baseline": 1}}, "no filled cell"),
+        ({"shift": {"cured": 2}}, "share of fills"),
+        ({"shift": {"score": "2"}}, "finite number"),
         ({"shift": {"scor": 1}}, "Did you mean 'score'"),
     ],
 )
@@ -120,6 +122,16 @@ def test_a_shift_moves_the_chosen_fills_alone(trial, imputations):
     assert (after["cured"][moved[:, 4] & (before["cured"] == "no")] == "yes").mean() == pytest.approx(
         0.4, abs=0.1
     )
+
+
+def test_rows_to_shift_must_be_in_the_tables_order(trial, imputations):
+    with pytest.raises(qstat.InputError, match="same order"):
+        imputations.shifted({"score": 1}, rows=(trial["arm"] == 1).sort_values())
+
+
+def test_the_long_format_keeps_an_index_of_ids(trial):
+    ids = pd.Index([f"p{number}" for number in range(400)], name="patient")
+    assert qstat.multiple_impute(trial.set_index(ids), 2).to_long().index.equals(ids.append([ids, ids]))
 
 
 def test_a_shift_keeps_to_given_bounds(trial):

@@ -4,16 +4,19 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qstat.arrays import Floats, Ints
+import numpy as np
+
+from qstat.arrays import Floats
 from qstat.dpp.sampler import Sampler
-from qstat.dpp.subsets import Batching
-from qstat.imputation.coding import Coding
+from qstat.dpp.subsets import Batching, uses_chance
+from qstat.imputation.coding import Coding, fit_coding
 from qstat.imputation.donors import Donors
 from qstat.imputation.filling import Filling, Link, coded_rows
 from qstat.imputation.settings import Settings
 from qstat.imputation.start import Started, gaussian_start, mean_start
 from qstat.imputation.sweeps import Step
 from qstat.kernels import Threads
+from qstat.tables import Schema
 
 
 @dataclass(frozen=True)
@@ -22,23 +25,18 @@ class Training:
 
     settings: Settings
     columns: Floats  # (columns, rows)
-    keys: Ints
     coding: Coding
     started: Started
 
     @classmethod
-    def of(
-        cls, settings: Settings, columns: Floats, keys: Ints, coding: Coding, threads: Threads
-    ) -> "Training":
+    def of(cls, settings: Settings, schema: Schema, columns: Floats, threads: Threads) -> "Training":
+        n_levels = np.array([len(column.levels) for column in schema.modelled], np.int64)
+        coding = fit_coding(columns, n_levels, plain=settings.paper)
         coded = coded_rows(coding, columns)
         if settings.paper:
-            return cls(settings, columns, keys, coding, mean_start(coded, coding))
+            return cls(settings, columns, coding, mean_start(coded, coding))
         return cls(
-            settings,
-            columns,
-            keys,
-            coding,
-            gaussian_start(coded, coding, threads, for_hiding=settings.refines),
+            settings, columns, coding, gaussian_start(coded, coding, threads, for_hiding=settings.refines)
         )
 
 
@@ -54,7 +52,7 @@ class Learner(ABC):
         self.training, self.sampler = training, sampler
         self.settings, self.coding = training.settings, training.coding
         self.n_dims = int(self.coding.starts[-1])
-        self.uses_chance = sampler is None or not sampler.deterministic
+        self.uses_chance = uses_chance(sampler)
 
     @abstractmethod
     def plans(self, targets: list[int]) -> list[Batching]:

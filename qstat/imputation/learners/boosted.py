@@ -30,7 +30,6 @@ class BoostedLearner(Learner):
             features, np.arange(len(features)), self.plans([])[0], self.sampler, seed, threads
         )
         self.counts, self.tree_rows = np.split(counts, self.n_forests), int(counts[0].sum())
-        self.observed = [np.flatnonzero(row) for row in ~np.isnan(self.training.columns)]
         # Each column's predictors, most relevant first. Its own dimensions sort last, and are cut off.
         widths = np.diff(starts)
         own = np.eye(len(widths), dtype=bool).repeat(widths, axis=1)

@@ -23,7 +23,7 @@ class DrawingLearner(BoostedLearner):
         self.constants: dict[int, tuple[Floats, Predictors]] = {}
 
     def learn(self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads) -> Lesson:
-        coding, rows = self.coding, self.observed[column]
+        coding, rows = self.coding, filling.observed(column)
         if column not in self.constants:
             predictors = Predictors.of(self.predictors[column], coding.starts, self.units, len(rows))
             self.constants[column] = np.sort(filling.values[column, rows]), predictors

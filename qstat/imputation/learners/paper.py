@@ -33,7 +33,7 @@ class PaperLearner(Learner):
         self.origins = np.repeat(origins, np.diff(self.coding.starts)).astype(np.float32)
 
     def learn(self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads) -> Lesson:
-        rows, dims = np.flatnonzero(~filling.blank[column]), self._other_dims(column)
+        rows, dims = filling.observed(column), self._other_dims(column)
         observed, values = filling.coded[rows], filling.values[column, rows]
         features, targets = observed.take(dims, axis=1), observed[:, self.coding.outputs_of(column)].copy()
         strata = np.argsort(values, kind="stable")

@@ -35,10 +35,10 @@ class RefiningLearner(BoostedLearner):
         np.fill_diagonal(self.closeness, 0)
 
     def learn(self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads) -> Lesson:
-        coding, number, rows = self.coding, len(links), self.observed[column]
+        coding, number, rows = self.coding, len(links), filling.observed(column)
         described = self.training.started.hidden(coding.block_of(column), rows)
         for (sweep, _, _), unseen, gains in zip(links, self.unseen[column], self.gains, strict=False):
-            closeness = self.closeness[column] * (gains >= LEAST_GAIN)
+            closeness = (self.closeness[column] * (gains >= LEAST_GAIN))[sweep.columns]
             _replay(sweep, closeness, coding.starts, filling.blank, rows, column, unseen, described)
         outputs = coding.outputs_of(column)
         targets, base = _outputs(filling.coded, described, rows, outputs.start, outputs.stop)
@@ -68,10 +68,14 @@ def _replay(
 ) -> None:
     """Take described rows through an earlier round: its closest columns' steps, and the target's out of bag."""
     steps, count = np.empty(_REPLAYED, np.int64), 0
-    left, their_blanks = closeness[sweep.columns], np.empty((len(blank), len(rows)), np.bool_)
-    while count < _REPLAYED and left.max() > 0:
-        step = steps[count] = np.argmax(left)
-        left[step], count = 0, count + 1
+    their_blanks = np.empty((len(blank), len(rows)), np.bool_)
+    while count < _REPLAYED:
+        step = 0
+        for other in range(len(closeness)):
+            step = other if closeness[other] > closeness[step] else step
+        if closeness[step] <= 0:
+            break
+        steps[count], closeness[step], count = step, 0, count + 1
         for i, row in enumerate(rows):
             their_blanks[sweep.columns[step], i] = blank[sweep.columns[step], row]
     predict(sweep, steps[:count], starts, their_blanks, described, described)

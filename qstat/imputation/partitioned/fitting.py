@@ -14,29 +14,30 @@ import pandas as pd
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 from qstat.hashing import row_keys, with_copies_parted
-from qstat.imputation.model import Model, Recipe, fit_matrix
+from qstat.imputation.model import Model, Recipe, fit_sample
 from qstat.imputation.partitioned.survey import surveyed_schema
 from qstat.imputation.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
-from qstat.imputation.training_rows import row_budget, training_rows
+from qstat.imputation.training_rows import Sample, row_budget, training_rows
+from qstat.kernels import threads
 from qstat.tables import Schema
 
 _CELLS_A_BUCKET = 1_000_000
 
 
 def fit(table: Any, recipe: Recipe, *, for_new_rows: bool = True) -> Model:
-    """Every column gets a model even without `for_new_rows`, as its blanks may all lie outside the sample."""
     check_frame(table)
     parts = table.to_delayed()
     schema, survey = surveyed_schema(table, parts, recipe)
     n_blank = np.array([survey.tallies[column.name].n_blank for column in schema.modelled])
     # The paper's settings learn from every row, which here would gather the table.
     budget = row_budget(replace(recipe.settings, paper=False), survey.n_rows, len(n_blank))
-    sample = _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget)
-    on_all_rows = replace(recipe, settings=replace(recipe.settings, max_rows=len(sample)))
-    model = fit_matrix(schema, sample, on_all_rows, for_new_rows=True, fill=False)
+    chosen = _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget)
+    sample = Sample.of(chosen, replace(recipe.settings, max_rows=len(chosen)))
+    sample = sample._replace(n_rows=survey.n_rows, n_blank=n_blank)
+    with threads(recipe.n_jobs) as pool:
+        model = fit_sample(schema, sample, recipe, pool, for_new_rows=for_new_rows, keep=True)[0]
     survey.warn_of_blanks(schema)
-    chain = replace(model.chain, settings=recipe.settings)
-    return replace(model, chain=chain, n_blank=n_blank, n_rows=survey.n_rows)
+    return model
 
 
 def _training_sample(
