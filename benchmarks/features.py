@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,6 +51,12 @@ class Inputs:
     def options(self) -> dict[str, Any]:
         return {"n_jobs": self.threads, "progress": False}
 
+    @cached_property
+    def missforest_seconds(self) -> float:
+        return _in_r(
+            lambda: rbridge.MissForest(n_jobs=self.threads, random_state=0).fit_transform(self.holed)
+        )
+
 
 class Job(NamedTuple):
     python: Callable[[], Any]
@@ -64,11 +71,18 @@ def _in_r(work: Callable[[], Any]) -> float:
 
 def impute(on: Inputs) -> Job:
     """missForest"""
-    peer = rbridge.MissForest(n_jobs=on.threads, random_state=0)
+    command = f"impute holed.csv -o out.csv --threads {on.threads}"
+    return Job(lambda: qstat.impute(on.holed, **on.options), lambda: on.missforest_seconds, command)
+
+
+def on_circuits(on: Inputs) -> Job:
+    """missForest"""
+    matchgate = QuantumSampler(deterministic=True, verbose=False)
+    command = f"impute holed.csv -o out.csv --threads {on.threads} --backend matchgate"
     return Job(
-        lambda: qstat.impute(on.holed, **on.options),
-        lambda: _in_r(lambda: peer.fit_transform(on.holed)),
-        f"impute holed.csv -o out.csv --threads {on.threads}",
+        lambda: qstat.impute(on.holed, sampler=matchgate, **on.options),
+        lambda: on.missforest_seconds,
+        command,
     )
 
 
@@ -106,27 +120,16 @@ def forest(on: Inputs) -> Job:
     )
 
 
-def _dppy_seconds(matrix: np.ndarray) -> float:
-    def draw() -> None:
+def sampler(on: Inputs) -> Job:
+    """DPPy"""
+    matrix = on.matrix.to_numpy()
+
+    def peer() -> None:
         process, rng = FiniteDPP("likelihood", L_gram_factor=matrix.T), np.random.RandomState(0)
         for _ in range(_DRAWS):
             process.sample_exact_k_dpp(_K, random_state=rng)
 
-    return seconds(draw)
-
-
-def sampler(on: Inputs) -> Job:
-    """DPPy"""
-    matrix = on.matrix.to_numpy()
-    return Job(lambda: qstat.dpp.sample(matrix, _K, _DRAWS), lambda: _dppy_seconds(matrix), None)
-
-
-def circuit_sampler(on: Inputs) -> Job:
-    """DPPy"""
-    matrix = on.matrix.to_numpy()
-    return Job(
-        lambda: QuantumSampler(verbose=False).sample(matrix, _K, _DRAWS), lambda: _dppy_seconds(matrix), None
-    )
+    return Job(lambda: qstat.dpp.sample(matrix, _K, _DRAWS), lambda: seconds(peer), None)
 
 
 def qglm(on: Inputs) -> Job:
@@ -163,7 +166,7 @@ def compare_regressors(on: Inputs) -> Job:
 FEATURES: dict[str, Callable[[Inputs], Job]] = {
     feature.__name__: feature
     for feature in (
-        *(impute, new_rows, multiple, forest, sampler, circuit_sampler),
+        *(impute, on_circuits, new_rows, multiple, forest, sampler),
         *(qglm, compare_imputers, compare_regressors),
     )
 }

@@ -10,10 +10,12 @@ if ("new_rows" %in% arguments) imputer <- qstat_load("model.qstat")
 
 jobs <- list(
   impute = function() dpp_impute(holed_table, threads = threads),
+  on_circuits = function() {
+    dpp_impute(holed_table, sampler = quantum_sampler(deterministic = TRUE, verbose = FALSE), threads = threads)
+  },
   new_rows = function() predict(imputer, new_table, threads = threads),
   multiple = function() dpp_mice(holed_table, m = 5, threads = threads),
   sampler = function() dpp_sample(matrix_table, 5, 100),
-  circuit_sampler = function() dpp_sample(matrix_table, 5, 100, quantum_sampler(verbose = FALSE)),
   qglm = function() qglm(y ~ ., whole_table, poisson),
   compare_imputers = function() {
     compare_imputers(study_table, "y", "detdpp-missforest", "page.html", n_repeats = 3, threads = threads)

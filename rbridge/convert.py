@@ -26,6 +26,15 @@ def as_frame(table: Any) -> pd.DataFrame:
     return table
 
 
+def with_factors(frame: pd.DataFrame) -> pd.DataFrame:
+    """Text columns as categories, so that one pass over the text finds both its levels and their numbers."""
+    typed = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, pd.StringDtype):
+            typed.isetitem(position, frame.iloc[:, position].astype("category"))
+    return typed
+
+
 def _levels(column: pd.Series) -> pd.Index | None:
     """A factor's labels, or None for a column of numbers."""
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -36,6 +45,12 @@ def _levels(column: pd.Series) -> pd.Index | None:
     if kind in ("string", "boolean", "mixed", "mixed-integer"):
         return pd.Index(sorted(column.dropna().unique(), key=str))
     raise InputError(f"Column {column.name!r} holds {kind} values. Turn it into numbers or leave it out.")
+
+
+def _coded(column: pd.Series) -> tuple[Any, Any]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.codes.to_numpy(), column.cat.categories
+    return pd.factorize(column)
 
 
 def refuse_cells(bad: Any, name: object, what: str) -> None:
@@ -76,8 +91,8 @@ class Layout:
                 refuse_cells(np.isinf(values), name, "an infinite value")
                 blank = np.isnan(values)
             else:
-                codes, labels = pd.factorize(column)
-                values = np.append(levels.get_indexer(labels) + 1, _R_INTEGER_NA).astype(np.int32)[codes]
+                codes, labels = _coded(column)
+                values = np.append(levels.get_indexer(labels) + 1, _R_INTEGER_NA).astype(np.int32).take(codes)
                 refuse_cells(values == 0, name, "a category that the fitted table lacked")
                 blank = codes < 0
             if not allow_blanks:

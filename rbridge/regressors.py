@@ -12,6 +12,7 @@ from qstat.arrays import Floats, Seed
 from qstat.errors import InputError, check_count, unknown
 from rbridge import session
 from rbridge.base import REstimator, given
+from rbridge.convert import as_frame, with_factors
 
 _FAMILIES = ("gaussian", "poisson", "gamma")
 # lasso2 allocates a square matrix with a side of the number of rows.
@@ -50,7 +51,7 @@ class _Regressor(RegressorMixin, REstimator):
         return self._fit(X, y)
 
     def _fit(self, X: Any, y: Any, **extra: Any) -> Self:
-        frame = self._begin(X)
+        frame = self._begin(with_factors(as_frame(X)))
         data = {"x": self.layout_.encode(frame, allow_blanks=False), "y": _numbers("y", y, len(frame))}
         self.model_ = self._call(self._fitter, {**data, **self._options(), **extra}).model
         return self

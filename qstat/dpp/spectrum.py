@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError, check_count
-from qstat.kernels import kernel
+from qstat.kernels import kernel, threads
 
 
 def spectrum(X: ArrayLike, k: int | None) -> tuple[Floats, Floats, int]:
@@ -19,7 +19,8 @@ def spectrum(X: ArrayLike, k: int | None) -> tuple[Floats, Floats, int]:
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise InputError(f"X holds {matrix[row, column]} in row {row + 1}, column {column + 1}.")
-    vectors, singular, _ = np.linalg.svd(matrix, full_matrices=False)
+    with threads(1):  # So that draws do not depend on the number of BLAS threads.
+        vectors, singular, _ = np.linalg.svd(matrix, full_matrices=False)
     rank = int((singular > singular[0] * max(matrix.shape) * np.finfo(float).eps).sum())
     k = max(rank, 1) if k is None else check_count("k", k)
     if k > rank:
