@@ -1,9 +1,11 @@
 """The errors and warnings that users see. Their messages count rows from 1."""
 
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from importlib import import_module
 from numbers import Integral
+from pathlib import Path
 from types import ModuleType
 
 
@@ -24,7 +26,14 @@ class QstatWarning(UserWarning):
 
 
 def install_command(extra: str) -> str:
-    return f'pip install ".[{extra}]"'
+    """Someone who installed a wheel or a git URL has no clone, so the command names the extra's libraries."""
+    from importlib.metadata import distributions
+
+    installed = next(iter(distributions(name="qstatkit", path=[str(Path(__file__).parents[1])])), None)
+    if installed is None:
+        return f'pip install ".[{extra}]"  # in your clone of qstat'
+    needs = (re.fullmatch(rf"(.*?)(?:;| and) extra == .{extra}.", need) for need in installed.requires or ())
+    return "pip install " + " ".join(f'"{need[1]}"' for need in needs if need)
 
 
 def require(module: str, extra: str) -> ModuleType:
@@ -33,8 +42,7 @@ def require(module: str, extra: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"This needs {module}, which did not load ({error}). "
-            f"In your clone of qstat, run: {install_command(extra)}"
+            f"This needs {module}, which did not load ({error}). Run: {install_command(extra)}"
         ) from error
 
 

@@ -14,14 +14,14 @@ _EXTRAS = {
     "report": ("Pages and plots", "jinja2 matplotlib"),
     "compare": ("Downstream AUC in comparisons", "xgboost|xgboost-cpu"),
     "quantum": ("Quantum circuits", "qiskit qiskit-aer qiskit-ibm-runtime"),
-    "dask": ("Clusters", "dask distributed"),
+    "dask": ("Clusters", "dask distributed cryptography"),
     "photonic": (
         "Photonic circuits (in an environment of their own, on Python 3.12 or older)",
         "strawberryfields",
     ),
     "r": ("The bridge to R (install R first)", "rpy2"),
 }
-_CORE = "numpy scipy pandas scikit-learn numba"
+_CORE = "numpy scipy pandas scikit-learn numba formulaic"
 _R_PACKAGES = ("missForest", "miceRanger", "mice", "ranger", "mboost", "dglars", "BART", "statmod", "lars")
 
 
@@ -58,12 +58,8 @@ def _show_r() -> None:
     try:
         found = rbridge.versions(*_R_PACKAGES, "lasso2")
     except QstatError as error:
-        _show(
-            "R's models",
-            {"R": None},
-            "conda install -c conda-forge r-base, or from https://www.r-project.org",
-        )
-        print(f"  {error}")
+        print(f"\nR's models could not be checked\n  {error}")
+        print("  R itself comes from https://www.r-project.org, or: conda install -c conda-forge r-base")
         return
     missing = [name for name in _R_PACKAGES if found[name] is None]
     found["lasso2"] = found["lasso2"] or "not on CRAN, so lars takes its place"
@@ -71,8 +67,8 @@ def _show_r() -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    print(f"qstatkit {__version__} on Python {platform.python_version()}. Run pip in your clone of qstat.")
-    _show("Core", _installed(_CORE), "pip install .")
+    print(f"qstatkit {__version__} on Python {platform.python_version()}.")
+    _show("Core", _installed(_CORE), "install qstat again, with its dependencies")
     for extra, (purpose, distributions) in _EXTRAS.items():
         _show(purpose, _installed(distributions), install_command(extra))
     _show_r()

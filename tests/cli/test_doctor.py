@@ -10,7 +10,7 @@ def test_missing_parts_come_with_their_commands(monkeypatch, capsys):
     assert main(["doctor"]) == 0
     said = " ".join(capsys.readouterr().out.split())
     assert 'no-such-library missing To install: pip install ".[quantum]"' in said
-    assert "R missing" in said and 'pip install ".[r]"' in said and "numpy missing" not in said
+    assert "could not be checked" in said and 'pip install ".[r]"' in said and "numpy missing" not in said
 
 
 def test_an_r_that_cannot_start_is_reported(monkeypatch, capsys, tmp_path):
