@@ -21,6 +21,13 @@ _DELIMITED = (".csv", ".tsv", ".txt", ".tab")
 _READSTAT = {".sas7bdat": "read_sas7bdat", ".xpt": "read_xport", ".sav": "read_sav", ".dta": "read_dta"}
 READABLE = (*_DELIMITED, ".parquet", ".xlsx", *_READSTAT)
 WRITABLE = (*_DELIMITED, ".parquet", ".xlsx")
+_WRITERS = {".parquet": "pyarrow", ".xlsx": "openpyxl"}
+_OPTION_FORMATS = {
+    "sep": _DELIMITED,
+    "decimal": (*_DELIMITED, ".xlsx"),
+    "encoding": (*_DELIMITED, *_READSTAT),
+    "sheet": (".xlsx",),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +86,6 @@ class TableFile:
     def _save(self, path: str | os.PathLike[str], suffix: str, table: pd.DataFrame, blank: str = "") -> None:
         with atomic_path(path) as draft:
             if suffix == ".parquet":
-                require("pyarrow", "files")
                 table.to_parquet(draft)
             elif suffix == ".xlsx":
                 workbook.write_sheet(draft, table, self.sheet_formats)
@@ -96,6 +102,8 @@ def check_output(path: str | os.PathLike[str], source: str | os.PathLike[str]) -
         raise InputError(f"The output {path} is the input file. Choose another name.")
     if target.suffix.lower() not in WRITABLE:
         raise InputError(f"Cannot write {path}: its name must end in one of {', '.join(WRITABLE)}.")
+    if writer := _WRITERS.get(target.suffix.lower()):
+        require(writer, "files")
     return target.suffix.lower()
 
 
@@ -117,6 +125,9 @@ def read_table(
         raise InputError(f"There is no file at {path}.")
     if suffix not in READABLE:
         raise InputError(f"Cannot read {path}: its name must end in one of {', '.join(READABLE)}.")
+    for name, value in {"sep": sep, "decimal": decimal, "encoding": encoding, "sheet": sheet}.items():
+        if value is not None and suffix not in _OPTION_FORMATS[name]:
+            raise InputError(f"--{name} does not apply to a {suffix} file.")
     if decimal not in (None, ".", ",") or (sep is not None and len(sep) != 1):
         raise InputError("The separator must be one character or 'tab', and the decimal mark . or ,")
     try:
@@ -127,9 +138,11 @@ def read_table(
             return TableFile(source, _parsed(typed, decimal, codes, as_text), typed, sep, decimal, codec)
         if suffix == ".xlsx":
             typed, values, formats = workbook.read_sheet(source, sheet)
+            typed, decimal = workbook.with_one_decimal_mark(typed, values, decimal)
             typed, values = typed.reset_index(drop=True), values.reset_index(drop=True)
-            frame = _parsed(typed, ".", codes, as_text)
-            return TableFile(source, frame, typed, sheet_values=values, sheet_formats=formats)
+            frame = _parsed(typed, decimal, codes, as_text)
+            sep = "," if decimal == "." else ";"
+            return TableFile(source, frame, typed, sep, decimal, sheet_values=values, sheet_formats=formats)
         frame = _read_parquet(source) if suffix == ".parquet" else _read_statistical(source, encoding)
     except QstatError:
         raise

@@ -87,7 +87,10 @@ def under_header(grid: pd.DataFrame, path: Path, widths: np.ndarray | None = Non
     ):
         raise InputError(f"Line {body[-1] + 1} of {path} is a summary ({label!r}), not a record. Remove it.")
     if len(names) == 1 and len(names[0].split()) > 1 and len(body) and len(table.iloc[0, 0].split()) > 1:
-        raise InputError(f"{path} reads as one column. If spaces separate its cells, give --sep ' '.")
+        advice = "If spaces separate its cells, give --sep ' '."
+        if widths is None:
+            advice = "If the table is on another sheet, name it with --sheet."
+        raise InputError(f"{path} reads as one column. {advice}")
     if start:
         warnings.warn(
             f"The header of {path} is on line {header + 1}; lines above it are left out.", QstatWarning, 2

@@ -13,6 +13,8 @@ BLANKS = ("", ".", "NA", "na", "NaN", "nan", "NAN", "N/A", "n/a", "#N/A", "<NA>"
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[iI]nf(?:inity)?)"
 # Leading zeros, or more digits than a double holds, mean a code.
 _CODE = r"0\d+|\d{16,}"
+_WITH_UNIT = r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+(?: ?[%$€£¥]| [A-Za-zµ°/²]{1,7}|[a-zµ°][A-Za-z/²]{1,6})"
+_FEW_DOSES = 10
 _OTHER_MARK = {".": ",", ",": "."}
 _SAMPLE_ROWS = 5000
 _SIGNIFICANT = 6
@@ -65,6 +67,7 @@ def parse_column(cells: pd.Series, decimal: str, na: Collection[str], *, as_text
         return pd.Series(labels.mask(blank).array.take(codes))
     if not (numeric | blank).all():
         _warn_of_twins(cells.name, labels[~blank].drop_duplicates())
+        _warn_of_units(cells.name, labels[~blank])
         # Numbers among text take a decimal point, so that a stray "<0,1" is seen as one.
         return pd.Series(labels.mask(numeric, plain).mask(blank).array.take(codes))
     values = np.where(blank, np.nan, numbers)[codes]
@@ -80,6 +83,16 @@ def _warn_of_twins(name: object, labels: pd.Series) -> None:
     if keys.duplicated().any():
         first, second, *_ = labels[keys == keys[keys.duplicated()].iloc[0]]
         message = f"Column {name!r} has both {first!r} and {second!r}. They count as different labels."
+        warnings.warn(message, QstatWarning, 2)
+
+
+def _warn_of_units(name: object, labels: pd.Series) -> None:
+    """A few values such as 10 mg and 20 mg are doses, and make a good category. Many are measurements."""
+    if len(labels) > _FEW_DOSES and labels.head(_SAMPLE_ROWS).str.fullmatch(_WITH_UNIT).all():
+        message = (
+            f"Column {name!r} has units in its cells, such as {labels.iloc[0]!r}, so it is read as text. "
+            "Remove them to have it treated as numbers."
+        )
         warnings.warn(message, QstatWarning, 2)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from qstat.errors import InputError, QstatWarning, require, unknown
 from qstat.tables.column import listing, spell
 from qstat.tables.layout import under_header
+from qstat.tables.text import decimal_mark
 
 _MAX_ROWS = 1_048_575
 
@@ -26,6 +27,10 @@ def read_sheet(path: Path, sheet: str | None) -> tuple[pd.DataFrame, pd.DataFram
         message = f"Of the sheets {listing(book.sheetnames)}, only the first is read. Choose with --sheet."
         warnings.warn(message, QstatWarning, 2)
     grid = pd.DataFrame(page.values, dtype=object)
+    for merged in page.merged_cells.ranges:
+        # A cell merged down several rows shows its value in each, so none of them is a blank to fill.
+        if merged.min_col == merged.max_col and merged.max_row <= len(grid):
+            grid.iloc[merged.min_row : merged.max_row, merged.min_col - 1] = merged.start_cell.value
     spelled = grid.map(_spelled).astype(str)
     text = under_header(spelled, path)
     columns = [j for j in grid if (spelled.loc[text.index, j].str.strip() != "").any()]
@@ -36,6 +41,18 @@ def read_sheet(path: Path, sheet: str | None) -> tuple[pd.DataFrame, pd.DataFram
         for name, j in zip(filled, columns, strict=True)
     }
     return text, values.reindex(columns=text.columns).astype(object), formats
+
+
+def with_one_decimal_mark(
+    text: pd.DataFrame, values: pd.DataFrame, decimal: str | None
+) -> tuple[pd.DataFrame, str]:
+    """Numbers stored as text say which mark the sheet uses. Real numbers are then spelled with it too."""
+    is_text = values.map(lambda value: isinstance(value, str)).astype(bool)
+    decimal = decimal or decimal_mark(text.where(is_text, ""), ",")
+    if decimal == ",":
+        is_float = values.map(lambda value: isinstance(value, float)).astype(bool)
+        text = text.mask(is_float, text.replace(r"\.", ",", regex=True))
+    return text, decimal
 
 
 def _spelled(value: Any) -> str:

@@ -110,3 +110,54 @@ def test_the_input_survives_and_nothing_is_half_written(read, tmp_path, monkeypa
     with pytest.raises(KeyboardInterrupt):
         source.write(tmp_path / "out.csv", filled(source))
     assert [path.read_text() for path in tmp_path.iterdir()] == [CLEAN]
+
+
+@pytest.fixture
+def read_sheet(tmp_path):
+    def read_sheet(rows, merge=None, **options):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        if merge:
+            book.active.merge_cells(merge)
+        book.save(tmp_path / "in.xlsx")
+        return read_table(tmp_path / "in.xlsx", **options)
+
+    return read_sheet
+
+
+def test_decimal_commas_in_a_sheets_text_stand_beside_its_real_numbers(read_sheet, tmp_path):
+    source = read_sheet([["x", "y"], ["24,1", 1.234], ["1.234,5", 2], [3.125, None]])
+    assert_frame_equal(source.frame, pd.DataFrame({"x": [24.1, 1234.5, 3.125], "y": [1.234, 2, None]}))
+    source.write(tmp_path / "out.csv", source.frame.fillna(1.5))
+    assert (tmp_path / "out.csv").read_text() == "x;y\n24,1;1,234\n1.234,5;2\n3,125;1,500\n"
+
+
+def test_a_sheets_doubtful_mark_is_asked_for(read_sheet):
+    rows = [["x", "y"], ["1,234", 0.5], ["2,500", 1.5]]
+    with pytest.raises(InputError, match="decimal or thousands"):
+        read_sheet(rows)
+    assert read_sheet(rows, decimal=",").frame.to_numpy().tolist() == [[1.234, 0.5], [2.5, 1.5]]
+    assert read_sheet(rows, decimal=".").frame.to_numpy().tolist() == [[1234, 0.5], [2500, 1.5]]
+
+
+def test_a_cell_merged_down_holds_for_each_of_its_rows(read_sheet):
+    rows = [["site", "x"], ["north", 1], [None, 2], [None, 3], ["south", 4]]
+    assert read_sheet(rows, "A2:A3").frame["site"].fillna("").tolist() == ["north", "north", "", "south"]
+
+
+def test_a_sheet_of_notes_points_to_the_option(read_sheet):
+    with pytest.raises(InputError, match="--sheet"):
+        read_sheet([["About this export"], ["Made from the clinic's records"]])
+
+
+@pytest.mark.parametrize("cell", ["{}.5 kg", "{}%", "${}", "{}mmol/L"])
+def test_units_in_cells_are_reported(read, cell):
+    with pytest.warns(QstatWarning, match="'x' has units"):
+        read("id,x\n" + "".join(f"{i}A,{cell.format(i)}\n" for i in range(12)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_doses_and_codes_are_no_units(read):
+    source = read("bed,dose\n" + "".join(f"{i}A,{i % 3}0 mg\n" for i in range(12)))
+    assert source.frame["dose"].nunique() == 3
