@@ -89,12 +89,21 @@ class Comparison:
 
     @property
     def finding(self) -> str:
-        """The result on the first metric, in a sentence."""
+        """The result on the first metric in a sentence, and in another the methods that failed."""
         if not self.metrics:
             return "No method ran."
-        metric, summary = self.metrics[0], self.summary()
-        rows = summary[summary["metric"] == metric]
-        title = METRICS[metric].title.lower()
+        summary = self.summary()
+        ranking = self._ranking(summary[summary["metric"] == self.metrics[0]])
+        failures, n_repeats = summary[summary["metric"] == "failed"], self.table["repeat"].nunique()
+        clauses = [
+            _listed(list(names))
+            + (" gave no result" if count == n_repeats else f" failed in {count} of {n_repeats} repeats")
+            for count, names in failures.groupby("repeats")["method"]
+        ]
+        return f"{ranking} {'; '.join(clauses)}." if clauses else ranking
+
+    def _ranking(self, rows: pd.DataFrame) -> str:
+        title = METRICS[self.metrics[0]].title.lower()
         verbs = {"better": "loses to", "tie": "ties with", "worse": "beats"}
         # A difference can be sure and yet too small to matter, so each comes with its size.
         shares = rows["difference"].abs() / np.fmax(rows["mean"], rows["mean"] - rows["difference"])

@@ -40,7 +40,8 @@ def holdout_score(
     """AUC (each class against the rest, averaged), or R² for an outcome that is a number."""
     xgboost = require("xgboost", "compare")
     encoding = Encoding(training)
-    known, new = encoding.encode(training), encoding.encode(held_out)
+    # XGBoost works in single precision, and indicators make these far larger than the table.
+    known, new = encoding.encode(training, np.float32), encoding.encode(held_out, np.float32)
     if not is_category(outcome):
         model = xgboost.XGBRegressor(n_jobs=n_jobs).fit(known, outcome.iloc[fold[0]])
         return float(r2_score(outcome.iloc[fold[1]], model.predict(new)))

@@ -9,8 +9,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from qstat.arrays import Floats
-from qstat.compare.data import is_category
-from qstat.errors import InputError
+from qstat.compare.data import OutputError, is_category
 
 
 class Encoding:
@@ -28,23 +27,28 @@ class Encoding:
         count = len(self.dtypes[name].categories)
         return range(1, 2) if count == 2 else range(count)
 
-    def encode(self, table: pd.DataFrame) -> Floats:
+    def _widths(self) -> list[int]:
+        return [1 if name in self.scales else len(self._levels(name)) for name in self.dtypes.index]
+
+    def encode(self, table: pd.DataFrame, dtype: type = np.float64) -> Floats:
         """A blank is NaN in all of its column's places."""
-        blocks = []
-        for name, column in table.items():
+        widths = self._widths()
+        matrix: Floats = np.empty((len(table), sum(widths)), dtype)
+        for name, block in zip(self.dtypes.index, np.hsplit(matrix, np.cumsum(widths)[:-1]), strict=True):
             if name in self.scales:
                 mean, scale = self.scales[name]
-                blocks.append((column.to_numpy() - mean) / scale)
+                block[:, 0] = (table[name].to_numpy() - mean) / scale
             else:
-                codes = column.cat.codes.to_numpy()[:, None]
-                blocks.append(np.where(codes < 0, np.nan, codes == np.array(self._levels(name))))
-        return np.column_stack(blocks)
+                codes = table[name].cat.codes.to_numpy()
+                np.equal(codes[:, None], self._levels(name), out=block)
+                block[codes < 0] = np.nan
+        return matrix
 
     def decode(self, matrix: Floats) -> pd.DataFrame:
         """A category takes the level with the largest indicator."""
-        widths = [1 if name in self.scales else len(self._levels(name)) for name in self.dtypes.index]
+        widths = self._widths()
         if matrix.shape[1] != sum(widths):
-            raise InputError(f"It returned {matrix.shape[1]} columns for {sum(widths)}.")
+            raise OutputError(f"It returned {matrix.shape[1]} columns for {sum(widths)}.")
         columns = {}
         for (name, dtype), block in zip(
             self.dtypes.items(), np.hsplit(matrix, np.cumsum(widths)[:-1]), strict=True

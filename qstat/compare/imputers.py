@@ -13,7 +13,7 @@ import qstat
 from qstat.arrays import Ints, Seed
 from qstat.compare import scores
 from qstat.compare.comparison import Comparison
-from qstat.compare.data import Names, is_category, like, prepare
+from qstat.compare.data import Names, is_category, like, prepare, rows_lacking
 from qstat.compare.downstream import Fold, fold_scores, holdout_score, make_folds
 from qstat.compare.encoding import EncodedImputer, MeanFill, takes_tables, typical_values
 from qstat.compare.masking import MECHANISMS, Hidden, hide_cells, mechanism_named
@@ -39,6 +39,7 @@ PROTOCOLS = {
     "paper": "each imputer fills the whole table, which is then cut into consecutive folds",
 }
 _REHEARSAL_ROWS, _REHEARSAL_COLUMNS = 200, 4
+_SINGLE_PRECISION = 1e-5
 
 
 class Filled(NamedTuple):
@@ -130,6 +131,8 @@ class _Repeat:
         filled, result = _fill(method, hidden.table, self.seed, self.n_jobs), Result()
         if left := int((filled.table.isna().to_numpy() & hidden.cells).sum()):
             result.notes.append(f"Left blank, and scored as mean fill: {left:,} hidden cells.")
+        if _changes_observed(filled.table, hidden.table):
+            result.notes.append("Changed observed cells: check that it keeps the rows, columns and units.")
         fills = _fills_only(filled.table, hidden)
         result.scores = {
             "rmse": scores.rmse(hidden.truth, fills, hidden.cells),
@@ -141,6 +144,15 @@ class _Repeat:
             again = _fill(method, hidden.table, self.seed + 1, self.n_jobs, reseed=True).table
             result.scores["variation"] = _variation(hidden, fills, _fills_only(again, hidden))
         return filled, result
+
+
+def _changes_observed(filled: pd.DataFrame, given: pd.DataFrame) -> bool:
+    def moved(new: pd.Series, old: pd.Series) -> pd.Series:
+        if is_category(old):
+            return (new != old) & old.notna()
+        return (new - old).abs() > _SINGLE_PRECISION * old.abs().max()
+
+    return any(moved(filled[name], column).any() for name, column in given.items())
 
 
 def _fills_only(filled: pd.DataFrame, hidden: Hidden) -> pd.DataFrame:
@@ -199,11 +211,9 @@ def compare_imputers(
     settings, truth, outcome = data.describe(), data.predictors, data.aside.get(target)
     if outcome is not None:
         chosen = {**chosen, NO_IMPUTATION: None, MASK_ALONE: None}
+        settings["Target"] = f"{target}, kept from the imputers; {n_folds} folds{rows_lacking(outcome)}"
         known = outcome.notna()
         truth, outcome = truth[known].dropna(axis=1, how="all"), outcome[known].rename(target)
-        settings["Target"] = (
-            f"{target}, kept from the imputers; {n_folds} folds; {(~known).sum():,} rows lack it"
-        )
 
     def trials() -> Iterator[Trial]:
         for number, seed in enumerate(seeds(random_state, n_repeats), start=1):
@@ -217,10 +227,10 @@ def compare_imputers(
             for label, method in chosen.items():
                 yield Trial(label, number, partial(repeat.run, label, method))
 
-    results, notes = run_trials(trials(), n_repeats * len(chosen), threads, progress)
+    results, notes = run_trials(trials(), n_repeats * len(chosen), threads, progress, private=data.columns)
     settings |= {
         "Hidden cells": f"{share:.0%} of each column's observed cells, {MECHANISMS[mechanism]} ({mechanism})",
-        "Protocol": f"{protocol}: {PROTOCOLS[protocol]}",
+        "Protocol": f"{protocol} ({PROTOCOLS[protocol]})",
         "Repeats": str(n_repeats),
         "Seed": str(random_state),
         "Threads": str(threads),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.arrays import Bools, Floats, Seed
-from qstat.compare.data import Names, is_category, prepare
+from qstat.compare.data import Names, check_share, is_category, prepare
 from qstat.errors import InputError, unknown
 
 MECHANISMS = {
@@ -64,8 +64,7 @@ def hide_cells(
     truth: pd.DataFrame, mechanism: str, share: float, outcome: pd.Series | None, random_state: Seed
 ) -> Hidden:
     mechanism = mechanism_named(mechanism)
-    if not 0 < share < 1:
-        raise InputError(f"share must lie between 0 and 1, such as 0.2 for 20%, not {share!r}.")
+    check_share("share", share)
     if mechanism == "label" and outcome is None:
         raise InputError("The mechanism 'label' depends on the outcome, so it needs a target.")
     if mechanism == "MAR" and truth.shape[1] < 2:

@@ -44,13 +44,13 @@ def _iterative_imputer() -> Any:
     return impute.IterativeImputer()
 
 
-def regressor_catalogue(family: str) -> Catalogue:
+def regressor_catalogue(family: str, *, exposure: bool = False) -> Catalogue:
     import rbridge
 
     # mboost and dglars have no Tweedie family, and their Poisson one takes whole numbers only.
     nearest = "gaussian" if family == "tweedie" else family
     return {
-        "QGLM": lambda: qstat.QGLM(family=family),
+        "QGLM": lambda: qstat.QGLM(family=family, link="log" if exposure else None),
         **({} if family == "gaussian" else {"glm": lambda: _glm(family)}),
         "mboost": lambda: rbridge.MBoost(nearest),
         "ranger": rbridge.Ranger,
@@ -101,13 +101,13 @@ def configured(method: Any, seed: int, n_jobs: int, *, reseed: bool = False) -> 
             if hasattr(method, "fit_transform") or hasattr(method, "fit")
             else method
         )
-    changes = {}
+    changes: dict[str, Any] = {}
     for name, value in method.get_params().items():
         if name.split("__")[-1] == "n_jobs":
             changes[name] = n_jobs
         elif name.split("__")[-1] == "random_state" and (value is None or reseed):
             changes[name] = seed
-        elif name == "progress":
+        elif name.split("__")[-1] == "progress":
             changes[name] = False
         elif isinstance(value, Sampler) and hasattr(value, "seed") and (value.seed is None or reseed):
             # A deterministic fit ignores `random_state`, so circuits get fresh shots by a seed of their own.

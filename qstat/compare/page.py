@@ -4,7 +4,7 @@ import pandas as pd
 
 from qstat.compare.comparison import Comparison
 from qstat.compare.metrics import METRICS
-from qstat.report.page import Page, Section
+from qstat.report.page import Page, Section, figures
 
 
 def _overview(comparison: Comparison, summary: pd.DataFrame) -> pd.DataFrame:
@@ -18,9 +18,11 @@ def _details(rows: pd.DataFrame) -> pd.DataFrame:
     columns = {
         "Method": rows["method"],
         "Mean": rows["mean"],
-        "Verdict": rows["verdict"].mask(rows["verdict"] == ""),
+        "Verdict": rows["verdict"].mask(rows["verdict"] == "") if rows["ci_low"].notna().any() else None,
         "Difference": rows["difference"],
-        "95% interval": [None if pd.isna(low) else f"{low:.3g} to {high:.3g}" for low, high in ends],
+        "95% interval": [
+            None if pd.isna(low) else f"{figures(low)} to {figures(high)}" for low, high in ends
+        ],
         "SD": rows["sd"],
         "Repeats": rows["repeats"],
     }
@@ -37,8 +39,12 @@ def comparison_page(comparison: Comparison) -> Page:
         f"Below, each method is set against {comparison.reference} on the same repeats. A tie means that the "
         "95% interval of their difference includes zero. In the plots, dots are repeats and bars are means."
     )
+    higher = [METRICS[metric].heading for metric in comparison.metrics if METRICS[metric].higher_is_better]
+    direction = f"Lower is better, except for {higher[0]}." if higher else "Lower is better."
+    if "failed" in set(summary["metric"]):
+        direction += " Each mean is over the repeats in which that method ran."
     notes = [_listing(comparison.notes)] if comparison.notes else []
-    sections = [Section("Mean scores", [_overview(comparison, summary), *notes, reading])]
+    sections = [Section("Mean scores", [direction, _overview(comparison, summary), *notes, reading])]
     for metric in comparison.metrics:
         details = _details(summary[summary["metric"] == metric])
         sections.append(

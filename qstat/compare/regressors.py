@@ -14,7 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from qstat.arrays import Floats, Seed
 from qstat.compare.comparison import Comparison
-from qstat.compare.data import Names, prepare
+from qstat.compare.data import Names, OutputError, check_share, is_category, prepare, rows_lacking
 from qstat.compare.encoding import Encoding, takes_tables, typical_values
 from qstat.compare.methods import POWERS, Methods, configured, regressor_catalogue, resolve, warm_up
 from qstat.compare.running import Result, Trial, run_trials, seeds, versions
@@ -51,6 +51,10 @@ def _predict(model: Any, training: _Rows, held_out: _Rows) -> tuple[Floats, floa
     """The predictions for the held-out rows, and the seconds that fitting and predicting took."""
     typical = {name: value for name, value in typical_values(training.predictors).items() if pd.notna(value)}
     tables: list[Any] = [rows.predictors[list(typical)].fillna(typical) for rows in (training, held_out)]
+    for name, column in tables[0].items():
+        if is_category(column):  # A level that no training row has is as unknown as a blank.
+            new = tables[1][name]
+            tables[1][name] = new.where(new.isin(column.unique()), typical[name])
     extras: list[dict[str, Any]] = [{}, {}]
     for table, extra, rows in zip(tables, extras, (training, held_out), strict=True):
         if rows.exposure is not None and has_fit_parameter(model, "exposure"):
@@ -70,8 +74,10 @@ def _run(method: Any, training: _Rows, held_out: _Rows, power: float, seed: int,
     warm_up(method, lambda: _predict(configured(method, seed, n_jobs), few, few))
     model = configured(method, seed, n_jobs)
     predicted, seconds = _predict(model, training, held_out)
+    if len(predicted) != len(held_out.outcome):
+        raise OutputError(f"It gave {len(predicted):,} predictions for {len(held_out.outcome):,} rows.")
     if not np.isfinite(predicted).all():
-        raise InputError("Some of its predictions are not finite.")
+        raise OutputError("Some of its predictions are not finite.")
     errors = held_out.outcome - predicted
     result = Result({"mse": np.mean(errors**2), "mae": np.mean(np.abs(errors)), "time": seconds})
     if power:
@@ -138,8 +144,7 @@ def compare_regressors(
     n_jobs : the threads that each method gets.
     """
     n_repeats, threads = check_count("n_repeats", n_repeats), thread_count(n_jobs)
-    if not 0 < test_share < 1:
-        raise InputError(f"test_share must lie between 0 and 1, not {test_share!r}.")
+    check_share("test_share", test_share)
     if target is None or target == exposure:
         raise InputError("Name a target: the column to predict, which cannot be the exposure too.")
     data = prepare(table, [target, exposure], exclude, categorical)
@@ -151,7 +156,7 @@ def compare_regressors(
         exposures = _numbers(data.aside[exposure], exposure)[outcome.index]
         _refuse_low(exposures, allow_zero=False, user="an exposure")
     rows = _Rows(data.predictors.loc[outcome.index], outcome.to_numpy(), exposures)
-    catalogue = regressor_catalogue(family)
+    catalogue = regressor_catalogue(family, exposure=exposure is not None)
     chosen = resolve(methods, catalogue, list(catalogue))
     chosen.setdefault(MEAN_MODEL, MeanModel())
     n_test = min(max(1, round(test_share * len(outcome))), len(outcome) - 2)
@@ -163,11 +168,11 @@ def compare_regressors(
             for label, method in chosen.items():
                 yield Trial(label, number, partial(_run, method, *split, POWERS[family], seed, threads))
 
-    results, notes = run_trials(trials(), n_repeats * len(chosen), threads, progress)
+    results, notes = run_trials(trials(), n_repeats * len(chosen), threads, progress, private=data.columns)
     settings = data.describe() | {
-        "Target": f"{target}, {family} family; {len(data.predictors) - len(outcome):,} rows lack it",
+        "Target": f"{target}, {family} family{rows_lacking(data.aside[target])}",
         "Exposure": "none" if exposure is None else str(exposure),
-        "Blank predictors": "filled with the training rows' mean or most common level",
+        "Blank predictors and unseen levels": "filled with the training rows' mean or most common level",
         "Repeats": f"{n_repeats} random splits, each holding out {n_test:,} rows",
         "Seed": str(random_state),
         "Threads": str(threads),

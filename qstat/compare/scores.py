@@ -23,7 +23,7 @@ def _aligned(truth: Any, filled: Any, hidden: Any) -> tuple[pd.DataFrame, pd.Dat
     if cells.shape != truth.shape:
         raise InputError(f"`hidden` has shape {cells.shape}, and the table {truth.shape}.")
     for table, problem in ((truth, "have no true value"), (filled, "are blank, or hold an unknown level")):
-        if len(names := table.columns[(table.isna().to_numpy() & cells).any(axis=0)]):
+        if len(names := table.columns[(table.isna().to_numpy(bool) & cells).any(axis=0)]):
             raise InputError(f"Hidden cells of column {names[0]!r} {problem}.")
     return truth, filled, cells
 

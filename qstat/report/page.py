@@ -78,6 +78,11 @@ def _block(block: Any) -> dict[str, Any]:
 def _cell(value: Any) -> str:
     if pd.isna(value) is True:
         return "–"
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
-    return str(value)
+    return figures(value) if isinstance(value, float) else str(value)
+
+
+def figures(value: float) -> str:
+    """Three significant figures, trailing zeros among them, or a large number in full."""
+    if value == 0:
+        return "0"
+    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e12 else f"{value:#.3g}"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,3 +67,11 @@ def test_a_label_stays_text_in_a_spreadsheet_and_a_plot(tmp_path):
     result.to_csv(tmp_path / "scores.csv")
     assert pd.read_csv(tmp_path / "scores.csv")["method"][0] == r"'=1+$\nosuch$"
     result.plot().savefig(tmp_path / "plot.png")
+
+
+def test_the_finding_names_the_methods_that_failed():
+    ran = comparison({"ours": BASE, "flaky": BASE[:3]})
+    failed = comparison({"absent": [1] * 5, "flaky": [1] * 5}, "failed").table.drop([5, 6, 7])
+    assert replace(ran, table=pd.concat([ran.table, failed])).finding == (
+        "On error in hidden numbers, ours ties with flaky. flaky failed in 2 of 5 repeats; absent gave no result."
+    )

@@ -1,3 +1,6 @@
+import re
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -154,8 +157,49 @@ def test_each_method_gets_the_threads_and_a_seed_and_the_users_is_unchanged():
         ({"protocol": "fold"}, "Did you mean 'folds'"),
         ({"target": "died", "n_folds": 110}, "rarest class"),
         ({"share": 0}, "between 0 and 1"),
+        ({"share": "20%"}, "between 0 and 1"),
+        ({"random_state": "a"}, "seed"),
+        ({"exclude": 0}, "Unknown column 0"),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         compare_imputers(TABLE, **options)
+
+
+def test_a_table_of_categories_alone():
+    result = compare({"ours": "dpp-mice"}, table=TABLE[["stage", "smoker", "died"]], n_repeats=2)
+    assert not result.notes
+    assert means(result).loc["mean fill", "variation"] == 0 < means(result).loc["ours", "variation"]
+
+
+def test_rows_that_come_back_in_another_order():
+    def by_age(table):
+        return MeanFill().fit_transform(table).sort_values("age")
+
+    result = compare({"sorted": by_age, "lost": lambda table: by_age(table).reset_index(drop=True)})
+    assert means(result).loc["sorted", "rmse"] == means(result).loc["mean fill", "rmse"]
+    assert list(result.notes) == ["lost"] and "Changed observed cells" in result.notes["lost"]
+
+
+def test_a_method_that_exits_does_not_end_the_run():
+    result = compare({"script": lambda table: sys.exit("bye")})
+    assert result.notes["script"] == "Failed: SystemExit: bye"
+
+
+def test_notes_quote_no_cell(tmp_path):
+    table = TABLE.assign(diagnosis=["Huntington's", "HIV", *["a", "b"] * 119])
+
+    def chatty(table):
+        raise ValueError(f"Needs a k of 999 for 'age': {table.dropna().iloc[0].tolist()} HIV")
+
+    result = compare({"ours": "detdpp-missforest", "chatty": chatty}, "died", table)
+    assert result.notes["chatty"].startswith("Failed: ValueError: Needs a k of 999 for 'age': [")
+    assert not re.search(
+        r"[0-9]|True|False|'(I+|a|b)'", result.notes["chatty"].partition("[")[2].replace("64(", "")
+    )
+    assert "Levels not seen" in result.notes["ours"] and "'diagnosis'" in result.notes["ours"]
+    result.to_html(tmp_path / "page.html")
+    result.to_csv(tmp_path / "scores.csv")
+    for file in tmp_path.iterdir():
+        assert not re.search("Huntington|HIV", re.sub('base64,[^"]*', "", file.read_text("utf-8")))

@@ -5,6 +5,7 @@ from sklearn.linear_model import Ridge
 
 from qstat import compare_imputers, compare_regressors
 from qstat.compare.encoding import MeanFill
+from qstat.report.page import figures
 from tests.compare.tables import patients
 
 MARKUP = "<img src=x onerror=document.title=1>"
@@ -58,3 +59,8 @@ def test_a_page_where_only_the_mean_model_ran_once(tmp_path):
     result = compare_regressors(patients(), "visits", methods={"bad": Ridge(alpha=-1)}, n_repeats=1)
     result.to_html(tmp_path / "page.html")
     assert "Only mean was scored" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_numbers_keep_three_figures():
+    shown = [figures(value) for value in (0, 0.93, 69, 99.96, 999.7, -12345.6)]
+    assert shown == ["0", "0.930", "69.0", "100", "1,000", "-12,346"]

@@ -63,3 +63,26 @@ def test_exposure_reaches_every_model():
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         compare_regressors(TABLE, **options)
+
+
+def test_a_level_that_only_held_out_rows_have():
+    table = TABLE.assign(region=[*"vwxyz", *["north"] * 235])
+    result = compare_regressors(table, "visits", methods="QGLM", n_repeats=3)
+    assert not verdicts(result, "failed")
+
+
+def test_exposure_with_a_target_that_can_be_negative():
+    years = np.random.default_rng(0).uniform(1, 3, len(TABLE))
+    table = TABLE.assign(years=years, visits=TABLE["visits"] * years - 0.5)
+    result = compare_regressors(table, "visits", exposure="years", methods="QGLM", n_repeats=5)
+    assert "gaussian" in result.settings["Target"] and verdicts(result, "mse")["mean"] == "worse"
+
+
+def test_predictions_that_cannot_be_scored():
+    class Single(DummyRegressor):
+        def predict(self, X):
+            return super().predict(X[:1])
+
+    methods = {"single": Single(), "huge": DummyRegressor(strategy="constant", constant=1e200)}
+    notes = compare_regressors(TABLE, "visits", methods=methods, n_repeats=1).notes
+    assert "1 predictions for 72 rows" in notes["single"] and "too large" in notes["huge"]

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -41,3 +43,15 @@ def test_the_encoding_goes_there_and_back():
     holed = hide(patients(), random_state=0).table
     encoding = Encoding(holed)
     pd.testing.assert_frame_equal(encoding.decode(encoding.encode(holed)), holed)
+
+
+def test_many_levels_are_encoded_without_a_second_copy():
+    table = pd.DataFrame({"code": pd.Categorical(np.arange(5000) % 400), "age": np.arange(5000.0)})
+    table.loc[0, "code"] = np.nan
+    tracemalloc.start()
+    matrix = Encoding(table).encode(table, np.float32)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.3 * 4 * matrix.size
+    np.testing.assert_array_equal(matrix[1:, :400], pd.get_dummies(table["code"])[1:])
+    assert np.isnan(matrix[0, :400]).all()
