@@ -1,5 +1,6 @@
 """Rubin's rules, with the small-sample degrees of freedom of Barnard and Rubin (1999) and Reiter (2007)."""
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -9,6 +10,8 @@ from scipy import special
 
 from qstat.arrays import Floats
 from qstat.errors import InputError, unknown
+
+_LEVEL = r"\[.*?\](?=:|$)"
 
 
 def pool(
@@ -26,7 +29,8 @@ def pool(
     fits : fitted statsmodels results, one an imputation; or estimates of shape (m,) or (m, terms)
     variances : the squared standard errors of plain estimates, in the same shape
     df_complete : the degrees of freedom had there been no blank
-        By default a model's residual ones, events less terms for Cox, and infinite for plain estimates.
+        By default a model's residual ones, events less terms for Cox, clusters less one for cluster-robust
+        errors, and infinite for plain estimates.
     allow_identical : accept models that are all the same, as when none of their variables had a blank
     """
     if not 0 < confidence < 1:
@@ -80,6 +84,11 @@ def pool_wald(
     m, k = len(estimates), len(chosen)
     estimates, within = estimates[:, chosen], covariances.mean(axis=0)[np.ix_(chosen, chosen)]
     between, mean = np.atleast_2d(np.cov(estimates, rowvar=False)), estimates.mean(axis=0)
+    errors = np.sqrt(np.diag(within))
+    if np.linalg.matrix_rank(within / np.outer(errors, errors), tol=1e-10, hermitian=True) < k:
+        raise InputError(
+            "These terms cannot be tested together: they are collinear, or outnumber the clusters."
+        )
     riv = (1 + 1 / m) * np.trace(np.linalg.solve(within, between)) / k
     statistic = mean @ np.linalg.solve(within, mean) / (k * (1 + riv))
     df2 = _wald_df(k, m, riv, _complete_df(df_complete, df_model))
@@ -90,10 +99,16 @@ def pool_wald(
 def _find(term: Hashable, names: list[Any]) -> list[int]:
     if term in names:
         return [names.index(term)]
-    starts = (f"{term}[", f"C({term})[")
-    if found := [j for j, name in enumerate(names) if str(name).startswith(starts) and "]:" not in name]:
+    found = [j for j, name in enumerate(names) if _variables(name) == _variables(term)]
+    if found and not re.search(_LEVEL, str(term)):  # A misspelt level must not stand for the whole factor.
         return found
     raise unknown("term", term, names)
+
+
+def _variables(name: Hashable) -> set[str]:
+    """{"stage", "age"} for "C(stage, Treatment('I'))[T.II]:age"."""
+    parts = re.sub(_LEVEL, "", str(name)).split(":")
+    return {re.sub(r"^C\(([^,()]*)(,.*)?\)$", r"\1", part) for part in parts}
 
 
 def _wald_df(k: int, m: int, riv: float, complete: float) -> float:
@@ -132,12 +147,20 @@ def _check_finite(terms: list[Any], estimates: Floats, variances: Floats) -> Non
 
 
 def _from_numbers(estimates: Any, variances: Any) -> tuple[list[Any], Floats, Floats]:
-    first, second = pd.DataFrame(estimates), pd.DataFrame(variances)
+    try:
+        first, second = pd.DataFrame(estimates, dtype=float), pd.DataFrame(variances, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(
+            "Estimates and variances must be numbers of shape (imputations,) or (imputations, terms). "
+            "Of a covariance matrix, give the diagonal."
+        ) from None
     if first.shape != second.shape:
         raise InputError(f"The estimates have shape {first.shape}, but the variances {second.shape}.")
     _check_several(len(first))
     if set(first.columns) == set(second.columns):
         second = second[first.columns]
+    elif set(first.columns) & set(second.columns):
+        raise InputError(f"The estimates have terms {list(first)}, but the variances {list(second)}.")
     return first.columns.tolist(), first.to_numpy(float), second.to_numpy(float)
 
 
@@ -169,6 +192,14 @@ def _from_models(fits: Iterable[Any], allow_identical: bool) -> tuple[list[Any],
             "and allow_identical=True pools them."
         )
     covariances = np.array([model.cov_params() for model in models], dtype=float)
-    events = getattr(getattr(models[0], "model", None), "status", None)
-    df = getattr(models[0], "df_resid", np.inf) if events is None else np.sum(events) - len(terms)
-    return terms, estimates, covariances, df
+    return terms, estimates, covariances, _model_df(models[0], len(terms))
+
+
+def _model_df(fit: Any, n_terms: int) -> float:
+    # Cluster-robust errors rest on the clusters, however many rows those have.
+    if n_clusters := getattr(getattr(fit, "result_", None), "n_clusters", 0):
+        return n_clusters - 1
+    if (df := getattr(fit, "df_resid_inference", None)) is not None:
+        return df
+    events = getattr(getattr(fit, "model", None), "status", None)
+    return getattr(fit, "df_resid", np.inf) if events is None else np.sum(events) - n_terms

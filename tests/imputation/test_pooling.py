@@ -96,8 +96,42 @@ def test_copies_of_one_fill_are_refused(tables):
         (([1, 2], [1]), "shape"),
         (([1, 2], [1, -1]), "imputation 2"),
         (([1, 2],), "int"),
+        (([1, 2], 1), "shape"),
+        ((np.eye(2), np.ones((2, 2, 2))), "diagonal"),
+        (({"a": [1, 2], "b": [1, 2]}, {"b": [1, 1], "c": [1, 1]}), "terms"),
     ],
 )
 def test_bad_input(arguments, message):
     with pytest.raises(qstat.InputError, match=message):
         qstat.pool(*arguments)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lambda t, sites: smf.ols("bmi ~ age", t).fit(
+            cov_type="cluster", cov_kwds={"groups": sites}, use_t=True
+        ),
+        lambda t, sites: qstat.QGLM.from_formula("bmi ~ age", t, "gaussian", clusters=sites),
+    ],
+)
+def test_pooled_intervals_are_no_narrower_than_a_few_clusters_allow(fit, tables):
+    fits = [fit(table, np.arange(len(table)) % 6) for table in tables]
+    pd.testing.assert_frame_equal(qstat.pool(fits), qstat.pool(fits, df_complete=5))
+
+
+def test_a_factor_stands_for_its_terms_in_any_spelling(tables):
+    formula = "hba1c ~ C(band, Treatment('b')) * bmi"
+    fits = [smf.ols(formula, t.assign(band=["a", "b", "c:d"] * 50)).fit() for t in tables]
+    names = fits[0].params.index
+    for term, terms in (("band", names[1:3]), ("band:bmi", names[4:]), ("bmi:band", names[4:])):
+        pd.testing.assert_series_equal(qstat.pool_wald(fits, term), qstat.pool_wald(fits, terms))
+    with pytest.raises(qstat.InputError, match="Unknown term"):
+        qstat.pool_wald(fits, "band[T.z]")
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+def test_collinear_terms_are_not_tested_together(tables):
+    fits = [smf.ols("hba1c ~ bmi + twice", t.assign(twice=2 * t["bmi"])).fit() for t in tables]
+    with pytest.raises(qstat.InputError, match="collinear"):
+        qstat.pool_wald(fits, ["bmi", "twice"])
