@@ -209,3 +209,9 @@ def test_the_graph_holds_the_model_once(tmp_path):
     sizes = [len(cloudpickle.dumps(task)) for task in tasks]
     assert sum(size > len(cloudpickle.dumps(model)) / 2 for size in sizes) == 1
     assert_frame_equal(filled.compute(), model.transform(table))
+
+
+def test_names_given_as_an_iterator():
+    table = patients(100)
+    filled = qstat.impute(cut(table, 50), exclude=iter(["age"]), **QUICK).compute()
+    assert filled["age"].equals(table["age"]) and filled["pressure"].notna().all()

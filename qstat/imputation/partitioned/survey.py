@@ -1,7 +1,7 @@
 """One pass over every partition, and the schema that follows from it by the rules for a table in memory."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -79,10 +79,12 @@ class Survey:
 def surveyed_schema(table: Any, parts: list[Any], recipe: Recipe) -> tuple[Schema, Survey]:
     # A misspelt option is refused before the table is read.
     options = {name: getattr(recipe, name) for name in ("exclude", "categorical", "bounds")}
+    # The names are read twice, and an iterator would be empty the second time.
+    options |= {name: list(names) for name, names in options.items() if isinstance(names, Iterator)}
     Schema.infer(pd.DataFrame(np.nan, [0], table.columns), **options)
     survey = Survey.of(parts)
     try:
-        schema = recipe.schema_of(survey.witnesses())
+        schema = replace(recipe, **options).schema_of(survey.witnesses())
     except InputError as error:
         raise _for_whole_table(error, parts, survey) from None
     typed = zip(schema.columns, table.dtypes, strict=True)
