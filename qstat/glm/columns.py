@@ -86,7 +86,14 @@ def as_numbers(name: str, cells: Floats | Labels) -> Floats:
 
 
 def as_categories(name: str, cells: Floats | Labels) -> Labels:
-    return cells if isinstance(cells, Labels) else as_labels(name, cells)
+    if isinstance(cells, Labels):
+        return cells
+    if len(rows := np.flatnonzero(np.abs(cells) >= 2**53)):
+        raise InputError(
+            f"Column {name!r} has a code in row {rows[0] + 1} with too many digits to tell from its "
+            "neighbours as a number. Give the column as text."
+        )
+    return as_labels(name, cells)
 
 
 def is_category(name: str, cells: Floats | Labels) -> bool:

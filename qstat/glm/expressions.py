@@ -94,6 +94,9 @@ def build_tree(node: ast.expr, columns: Columns, quoted: Mapping[str, str]) -> T
     def build(child: ast.expr) -> Tree:
         return build_tree(child, columns, quoted)
 
+    if isinstance(node, ast.Compare) and any(map(_is_logical, (node.left, *node.comparators))):
+        # Python reads `a > 0 & b` as `a > (0 & b)`, and R as `(a > 0) & b`.
+        raise InputError("Beside & or |, put each comparison in brackets, as in I((age > 65) & smoker).")
     match node:
         case ast.Constant(value=int() | float() as value):
             return ["number", float(value)]
@@ -112,6 +115,10 @@ def build_tree(node: ast.expr, columns: Columns, quoted: Mapping[str, str]) -> T
     raise InputError(
         f"A formula cannot hold {ast.unparse(node)}. Compute it as a column, and name that column."
     )
+
+
+def _is_logical(node: ast.expr) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitAnd | ast.BitOr)
 
 
 def _matches_label(column: Tree, label: str, equal: bool, columns: Columns) -> Tree:

@@ -16,6 +16,7 @@ from qstat.glm.likelihood import POWER_LIMITS, estimate_family, likeliest_disper
 from qstat.glm.plain import PlainFit, Point, Problem, fit_plain
 from qstat.glm.predictor import Predictor
 from qstat.glm.result import Result
+from qstat.tables.column import listing
 
 GAIN_NEEDED = 10.0
 _SPARE_ROWS_NEEDED = 30
@@ -74,10 +75,6 @@ def _warn(message: str) -> None:
     warnings.warn(message, QstatWarning, stacklevel=5)
 
 
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:8])) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
-
-
 def _check_varies(problem: Problem) -> None:
     y = problem.y
     if y[0] in problem.family.mean_range and (y == y[0]).all():
@@ -86,7 +83,7 @@ def _check_varies(problem: Problem) -> None:
 
 def _report_collinear(basis: Basis, names: Sequence[str]) -> None:
     causes = [
-        f"{names[column]!r} " + (f"follows from {_listed([names[i] for i in by])}" if by else "is constant")
+        f"{names[column]!r} " + (f"follows from {listing([names[i] for i in by])}" if by else "is constant")
         for column, by in basis.collinear.items()
     ]
     if causes:
@@ -97,7 +94,7 @@ def _report_collinear(basis: Basis, names: Sequence[str]) -> None:
 def _report_separation(problem: Problem, basis: Basis, plain: PlainFit, names: Sequence[str]) -> None:
     if plain.runaway is None:
         return
-    columns = _listed([names[i] for i in np.flatnonzero(basis.columns_along(plain.runaway)).tolist()])
+    columns = listing([names[i] for i in np.flatnonzero(basis.columns_along(plain.runaway)).tolist()])
     if problem.family.proportions and np.abs(problem.y - plain.point.mean).max() < 1e-4:
         raise InputError(
             f"Complete separation: the outcome is predicted perfectly from {columns}, so the coefficients "

@@ -22,6 +22,8 @@ from qstat.tables.column import spell
 _STAND_IN = re.compile(r"_quoted_\d+_")
 _TOKENS = re.compile(r"""`[^`]+`|"[^"]*"|'[^']*'|\^|(?<![\w.])\.(?![\w.])""")
 
+_REMOVED = re.compile(r"-\s*([^\W\d][\w.]*)(?![\w.]|\s*\()")
+
 
 def parse_formula(text: str, columns: Columns, set_aside: Collection[str]) -> tuple[Design, bool]:
     """The design, and whether it has an intercept. A dot leaves out the columns in `set_aside`."""
@@ -37,6 +39,13 @@ def parse_formula(text: str, columns: Columns, set_aside: Collection[str]) -> tu
         used = {*set_aside, *(name for tree in (outcome.tree, *offsets) for name in _columns_in(tree))}
         _, right = reader.sides(text, [name for name in columns.names if name not in used])
 
+    if any(part.expr == left[0][0].expr for term in right for part in term):
+        raise InputError(f"The outcome {outcome.name} is on both sides of the formula.")
+    # A misspelt name after a minus would remove nothing, and leave its column in the model.
+    for name in _REMOVED.findall(_TOKENS.sub(_hide_quoted, text)):
+        if reader.quoted.get(name, name) not in columns.names:
+            raise columns.absent(name)
+
     intercept = any(term[0].expr == "1" for term in right)
     terms = [term for term in right if term[0].expr != "1" and not reader.is_offset(term)]
     parts = list(dict.fromkeys(part for term in terms for part in term))
@@ -44,6 +53,10 @@ def parse_formula(text: str, columns: Columns, set_aside: Collection[str]) -> tu
     blocks = _coding([[parts.index(part) for part in term] for term in terms], factors, intercept)
     offset_factors = [reader.factor(term[0]) for term in right if reader.is_offset(term)]
     return Design(factors, blocks, offset_factors, outcome), intercept
+
+
+def _hide_quoted(token: re.Match[str]) -> str:
+    return "()" if token[0][0] in "`'\"" else token[0]
 
 
 def _columns_in(tree: Tree) -> Iterator[str]:

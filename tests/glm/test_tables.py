@@ -188,3 +188,24 @@ def test_a_level_without_events_is_named_and_other_estimates_stand(table, family
         model = QGLM.from_formula("y ~ a + g", table, family)
     rest = QGLM.from_formula("y ~ a + g", table[table["g"] != "west"], family, learn_link=False)
     np.testing.assert_allclose(model.params[:3], rest.params, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ I(x > 0 & smoker)", {}, "in brackets"),
+        ("y ~ I(smoker | x > 0.5)", {}, "in brackets"),
+        ("y ~ . - polcy", {}, "Did you mean 'policy'"),
+        ("y ~ y + x", {}, "both sides"),
+        ("y ~ x", {"clusters": "policy"}, "Give the column as text"),
+    ],
+)
+def test_what_would_quietly_fit_another_model_is_refused(formula, options, message):
+    rows = np.arange(40)
+    table = pd.DataFrame({"y": rows % 3, "x": np.sin(rows), "smoker": rows % 2, "policy": 10**17 + rows // 2})
+    with pytest.raises(InputError, match=message):
+        QGLM.from_formula(formula, table, **options)
+    meant = QGLM.from_formula(
+        "y ~ I((x > 0) & smoker) + I(x - np.abs(x)) - 1", table.astype({"policy": str}), clusters="policy"
+    )
+    assert meant.result_.n_clusters == 20
