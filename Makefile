@@ -21,7 +21,7 @@ test-python: .dev/.installed
 
 test-photonic: .dev/.installed
 	@if .dev/bin/python -c "import sys; sys.exit(sys.version_info >= (3, 13))"; \
-	then $(MAKE) .photonic/.installed && .photonic/bin/pytest tests/photonic; \
+	then $(MAKE) .photonic/.installed && .photonic/bin/pytest tests/photonic tests/test_docs.py -k photonic; \
 	else echo "Skipped the photonic tests: Strawberry Fields needs Python 3.12 or older."; fi
 
 test-r: .dev/.installed
