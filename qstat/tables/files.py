@@ -3,8 +3,9 @@
 import codecs
 import csv
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -60,6 +61,12 @@ class TableFile:
         index = pd.MultiIndex.from_product(places, names=[".imp", ".id"]).to_frame(index=False)
         self._save(path, suffix, pd.concat([index, pd.concat(parts, ignore_index=True)], axis=1), "NA")
 
+    @cached_property
+    def _decimals(self) -> dict[Hashable, int | None]:
+        assert self.typed is not None
+        observed = self.frame.notna()
+        return text.decimals_typed(self.typed.loc[:, ~observed.all()], observed, self.decimal)
+
     def _merged(
         self, filled: pd.DataFrame, suffix: str, match_decimals: bool, blank: str | None
     ) -> pd.DataFrame:
@@ -72,7 +79,7 @@ class TableFile:
             observed, left = self.frame[name].notna().to_numpy(), filled[name].isna().to_numpy()
             cells, fills = typed.to_numpy(object, copy=True), filled[name][~observed & ~left]
             if len(fills) and fills.dtype.kind in "fiu":
-                decimals = text.decimals_typed(typed[observed], self.decimal) if match_decimals else None
+                decimals = self._decimals.get(name) if match_decimals else None
                 cells[~observed & ~left] = text.spell_numbers(fills.to_numpy(float), decimals, self.decimal)
             elif len(fills):
                 spelling = typed[observed].str.strip().groupby(self.frame[name][observed]).min()
@@ -135,12 +142,12 @@ def read_table(
             codec = codecs.lookup(encoding or "utf-8").name
             typed, sep = read_delimited(source, sep, "utf-8-sig" if codec == "utf-8" else codec)
             typed, decimal = typed.reset_index(drop=True), decimal or text.decimal_mark(typed, sep)
-            return TableFile(source, _parsed(typed, decimal, codes, as_text), typed, sep, decimal, codec)
+            return TableFile(source, text.parse(typed, decimal, codes, as_text), typed, sep, decimal, codec)
         if suffix == ".xlsx":
             typed, values, formats = workbook.read_sheet(source, sheet)
             typed, decimal = workbook.with_one_decimal_mark(typed, values, decimal)
             typed, values = typed.reset_index(drop=True), values.reset_index(drop=True)
-            frame = _parsed(typed, decimal, codes, as_text)
+            frame = text.parse(typed, decimal, codes, as_text)
             sep = "," if decimal == "." else ";"
             return TableFile(source, frame, typed, sep, decimal, sheet_values=values, sheet_formats=formats)
         frame = _read_parquet(source) if suffix == ".parquet" else _read_statistical(source, encoding)
@@ -156,13 +163,6 @@ def read_table(
         numbers = text.numeric_codes(codes)
         frame = frame.mask(frame.isin([*codes, *numbers[~np.isnan(numbers)]]))
     return TableFile(source, frame)
-
-
-def _parsed(typed: pd.DataFrame, decimal: str, na: list[str], as_text: Collection[Any]) -> pd.DataFrame:
-    columns = {
-        name: text.parse_column(cells, decimal, na, as_text=name in as_text) for name, cells in typed.items()
-    }
-    return pd.DataFrame(columns)
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
