@@ -1,6 +1,7 @@
 """Each feature as a job for the grid: the Python call, the same job by its peer, and the command."""
 
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -125,7 +126,8 @@ def sampler(on: Inputs) -> Job:
     matrix = on.matrix.to_numpy()
 
     def peer() -> None:
-        process, rng = FiniteDPP("likelihood", L_gram_factor=matrix.T), np.random.RandomState(0)
+        with redirect_stdout(None):  # DPPy prints what it computes.
+            process, rng = FiniteDPP("likelihood", L_gram_factor=matrix.T), np.random.RandomState(0)
         for _ in range(_DRAWS):
             process.sample_exact_k_dpp(_K, random_state=rng)
 
