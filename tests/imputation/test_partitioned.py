@@ -215,3 +215,24 @@ def test_names_given_as_an_iterator():
     table = patients(100)
     filled = qstat.impute(cut(table, 50), exclude=iter(["age"]), **QUICK).compute()
     assert filled["age"].equals(table["age"]) and filled["pressure"].notna().all()
+
+
+def filled_folder(tmp_path):
+    from qstat.imputation.partitioned.folders import Folder
+
+    folder = Folder.read(tmp_path / "in")
+    folder.write(qstat.impute(folder.table, **QUICK), tmp_path / "out")
+    return pd.read_parquet(tmp_path / "out")
+
+
+def test_a_folder_of_over_ten_files_keeps_its_order(tmp_path):
+    table = patients(120)[["age", "pressure"]].assign(id=range(120))
+    dd.from_pandas(table, npartitions=12).to_parquet(tmp_path / "in", write_index=False)
+    assert filled_folder(tmp_path)["id"].tolist() == list(range(120))
+
+
+def test_codes_in_folder_names_keep_their_zeros(tmp_path):
+    table = patients(60)[["age", "pressure"]].assign(id=range(60), site=["007", "07", "12"] * 20, year=2020)
+    table.to_parquet(tmp_path / "in", partition_cols=["site", "year"])
+    filled = filled_folder(tmp_path).sort_values("id")
+    assert filled["site"].tolist() == table["site"].tolist() and (filled["year"] == 2020).all()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,8 +33,9 @@ class Folder:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
         try:
-            dataset = datasets.dataset(Path(path).resolve(), format="parquet", partitioning="hive")
-            files = list(dataset.get_fragments())
+            dataset = _open(Path(path).resolve())
+            # Dask writes part.9 and then part.10, which sort the other way round as text.
+            files = sorted(dataset.get_fragments(), key=lambda file: _counting_order(file.path))
             schemas = [dataset.schema, *(file.physical_schema for file in files)]
             schema = pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
@@ -92,6 +94,22 @@ def check_output(path: str | os.PathLike[str]) -> None:
         raise InputError(
             f"A Parquet folder is filled into a new Parquet folder, so {path} cannot be written."
         )
+
+
+def _open(folder: Path) -> Any:
+    """Arrow would read a folder site=007 as the number 7, so such a column is declared as text."""
+    dataset = datasets.dataset(folder, format="parquet", partitioning="hive")
+    names = {name for file in dataset.files for name in Path(file).relative_to(folder).parent.parts}
+    padded = {name.partition("=")[0] for name in names if re.fullmatch(r"[^=]+=0\w+", name)}
+    if not padded:
+        return dataset
+    keys = [key.with_type(pa.string()) if key.name in padded else key for key in dataset.partitioning.schema]
+    layout = datasets.partitioning(pa.schema(keys), flavor="hive")
+    return datasets.dataset(folder, format="parquet", partitioning=layout)
+
+
+def _counting_order(name: str) -> list[Any]:
+    return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def _pieces(file: Any, n_columns: int) -> Iterator[Any]:
