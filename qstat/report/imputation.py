@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _OBSERVED, _FILLED = "#3b6ea5", "#e08a2e"
 _MOST_COLUMNS, _MOST_PATTERNS, _MOST_PANELS, _MOST_LEVELS = 40, 12, 12, 8
-# With fewer fills than this, a histogram would give away single values.
+# With fewer fills than this, a histogram would give away single values. So would a level with fewer rows.
 _FEWEST_FILLS = 5
 
 
@@ -114,7 +114,8 @@ def _panel(axes: Any, column: Column, values: Floats, is_fill: Bools) -> None:
     axes.set_title(_short(column.name), fontsize=10)
     groups = (("observed", values[~is_fill], _OBSERVED, -0.2), ("filled", values[is_fill], _FILLED, 0.2))
     if column.role == "category":
-        common = np.sort(pd.Series(values[values >= 0]).value_counts().index[:_MOST_LEVELS]).astype(int)
+        counts = pd.Series(values[(values >= 0) & ~is_fill]).value_counts()
+        common = np.sort(counts.index[counts >= _FEWEST_FILLS][:_MOST_LEVELS]).astype(int)
         for label, group, colour, offset in groups:
             shares = 100 * (group[:, None] == common).mean(axis=0)
             axes.bar(np.arange(len(common)) + offset, shares, 0.4, color=colour, label=label)
