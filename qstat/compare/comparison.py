@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from qstat.atomic import atomic_path
-from qstat.compare.metrics import METRICS
+from qstat.compare.metrics import FAILED, METRICS
 from qstat.errors import unknown
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Comparison:
     @property
     def reference(self) -> str:
         """The first method that ran."""
-        ran = set(self.table.loc[self.table["metric"] != "failed", "method"])
+        ran = set(self.table.loc[self.table["metric"] != FAILED, "method"])
         return next((method for method in self.methods if method in ran), self.methods[0])
 
     def summary(self, reference: str | None = None) -> pd.DataFrame:
@@ -60,14 +60,14 @@ class Comparison:
         if reference not in self.methods:
             raise unknown("method", reference, self.methods)
         rows = []
-        for metric in [*self.metrics, "failed"]:
+        for metric in [*self.metrics, FAILED]:
             scores = self.table[self.table["metric"] == metric]
             wide = scores.pivot(index="repeat", columns="method", values="value").reindex(
                 columns=self.methods
             )
             for method, values in wide.dropna(axis=1, how="all").items():
                 row = {"metric": metric, "method": method, "repeats": values.count(), "verdict": ""}
-                if metric != "failed":
+                if metric != FAILED:
                     row |= {"mean": values.mean(), "sd": values.std(), "verdict": "reference"}
                     if method != reference:
                         row |= self._paired(values, wide[reference], metric)
@@ -94,7 +94,7 @@ class Comparison:
             return "No method ran."
         summary = self.summary()
         ranking = self._ranking(summary[summary["metric"] == self.metrics[0]])
-        failures, n_repeats = summary[summary["metric"] == "failed"], self.table["repeat"].nunique()
+        failures, n_repeats = summary[summary["metric"] == FAILED], self.table["repeat"].nunique()
         clauses = [
             _listed(list(names))
             + (" gave no result" if count == n_repeats else f" failed in {count} of {n_repeats} repeats")

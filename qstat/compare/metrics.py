@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+FAILED = "failed"  # Stands for the metric in the row of a run that failed.
+
 
 class Metric(NamedTuple):
     heading: str  # Short, for a column.

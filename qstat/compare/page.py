@@ -3,7 +3,7 @@
 import pandas as pd
 
 from qstat.compare.comparison import Comparison
-from qstat.compare.metrics import METRICS
+from qstat.compare.metrics import FAILED, METRICS
 from qstat.report.page import Page, Section, figures
 
 
@@ -41,7 +41,7 @@ def comparison_page(comparison: Comparison) -> Page:
     )
     higher = [METRICS[metric].heading for metric in comparison.metrics if METRICS[metric].higher_is_better]
     direction = f"Lower is better, except for {higher[0]}." if higher else "Lower is better."
-    if "failed" in set(summary["metric"]):
+    if FAILED in set(summary["metric"]):
         direction += " Each mean is over the repeats in which that method ran."
     notes = [_listing(comparison.notes)] if comparison.notes else []
     sections = [Section("Mean scores", [direction, _overview(comparison, summary), *notes, reading])]

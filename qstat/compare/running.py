@@ -17,11 +17,11 @@ from qstat import __version__
 from qstat.arrays import Seed
 from qstat.compare.data import OutputError
 from qstat.compare.methods import is_from_r
+from qstat.compare.metrics import FAILED as FAILED
 from qstat.compare.privacy import without_values
 from qstat.errors import QstatError, check_count
 from qstat.progress import progress_bar
 
-FAILED = "failed"
 _LONGEST_NOTE = 240
 
 
