@@ -69,8 +69,8 @@ def _columns_in(tree: Tree) -> Iterator[str]:
 
 def _coding(terms: list[list[int]], factors: list[Factor], intercept: bool) -> list[list[tuple[int, bool]]]:
     """Ask formulaic which factors drop a level, on a made-up table with the same kinds of column."""
-    if not terms:
-        return []
+    if all(len(term) == 1 for term in terms) and (intercept or not terms):  # The usual case needs no asking.
+        return [[(i, factors[i].kind == "category")] for (i,) in terms]
     made_up = pd.DataFrame(
         {
             f"f{i}": pd.Categorical([0, 1]) if f.kind == "category" else [0.0, 1.0]

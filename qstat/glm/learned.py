@@ -149,7 +149,7 @@ def _inverse_hessian(problem: Problem, columns: Floats, fit: LearnedFit) -> Floa
     """The direction's block, which allows for the shape's following it."""
     width, axes = len(columns), fit.free_axes
     hessian = sum_rows(problem, columns, fit).information
-    jacobian = fit.penalty.jacobian(curve_table(knots_over(fit.z), fit.shape, True))
+    jacobian = fit.penalty.jacobian(fit.shape, knots_over(fit.z))
     hessian[width:, width:] += jacobian @ jacobian.T
     return axes[:width] @ np.linalg.solve(axes.T @ hessian @ axes, axes[:width].T)
 

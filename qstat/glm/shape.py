@@ -1,12 +1,13 @@
 """The search for the link's shape, on binned scores, at a cost that does not depend on the rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import leastsq
 
 from qstat.arrays import Floats
-from qstat.glm.curve import N_SHAPE, SLOPE, SLOPE_GRADIENT, VALUE_GRADIENT, curve_table
+from qstat.glm.curve import N_SHAPE, SLOPE, curve_table
 from qstat.kernels import kernel
 
 _BINS = 160
@@ -31,23 +32,40 @@ def _share_between_knots(z: Floats, score: Floats, information: Floats, knots: F
     return sums
 
 
-@dataclass(frozen=True)
-class Penalty:
+class Penalty(NamedTuple):
     """A ridge that draws the shape to a straight line, and a steep wall against falling slopes."""
 
     anchor: Floats
     roots: Floats
     wall: float
 
-    def residuals(self, shape: Floats, table: Floats) -> Floats:
-        return np.concatenate([self.roots * (shape - self.anchor), self.wall * np.minimum(table[1], 0)])
-
-    def jacobian(self, table: Floats) -> Floats:
+    def jacobian(self, shape: Floats, knots: Floats) -> Floats:
         """(shape, residuals)."""
-        return np.hstack([np.diag(self.roots), self.wall * (table[1] < 0) * table[SLOPE_GRADIENT]])
+        return _residuals(shape, self, knots, knots[:0], knots[:0], True)[1:]
 
     def cost(self, shape: Floats, knots: Floats) -> float:
-        return float(np.sum(self.residuals(shape, curve_table(knots, shape, False)) ** 2))
+        return float(np.sum(_residuals(shape, self, knots, knots[:0], knots[:0], False) ** 2))
+
+
+@kernel
+def _residuals(
+    shape: Floats, penalty: Penalty, knots: Floats, roots: Floats, targets: Floats, gradients: bool
+) -> Floats:
+    """The residuals at any `targets`, of the ridge and of the wall; with `gradients`, a row for each under them."""
+    table, n_rows = curve_table(knots, shape, gradients), 1 + N_SHAPE * gradients
+    ridge, wall = len(targets), len(targets) + N_SHAPE
+    residuals = np.zeros((n_rows, wall + len(knots)))
+    for row in range(n_rows):
+        value, slope = (1 + row, 1 + N_SHAPE + row) if row else (0, 1)
+        for i in range(ridge):
+            residuals[row, i] = roots[i] * (table[value, i] - (0.0 if row else targets[i]))
+        for j in range(N_SHAPE):
+            residuals[row, ridge + j] = penalty.roots[j] * (
+                j == row - 1 if row else shape[j] - penalty.anchor[j]
+            )
+        for i in range(len(knots)):
+            residuals[row, wall + i] = penalty.wall * (table[1, i] < 0) * table[slope, i]
+    return residuals
 
 
 def starting_penalties(line: Floats, dispersion: float, unit: float, information: float) -> list[Penalty]:
@@ -83,12 +101,10 @@ class BinnedScores:
         """The shape, and the expected fall from the present deviance to its penalised deviance."""
 
         def residuals(shape: Floats) -> Floats:
-            table = curve_table(self.knots, shape, False)
-            return np.concatenate([self.roots * (table[0] - self.targets), penalty.residuals(shape, table)])
+            return _residuals(shape, penalty, self.knots, self.roots, self.targets, False)[0]
 
         def jacobian(shape: Floats) -> Floats:
-            table = curve_table(self.knots, shape, True)
-            return np.hstack([self.roots * table[VALUE_GRADIENT], penalty.jacobian(table)])
+            return _residuals(shape, penalty, self.knots, self.roots, self.targets, True)[1:]
 
         shape, _, found, *_ = leastsq(
             residuals, start, Dfun=jacobian, col_deriv=True, full_output=True, ftol=1e-6, maxfev=40 * N_SHAPE

@@ -21,9 +21,17 @@ _TIMES = (datetime.date, datetime.time, datetime.timedelta, pd.Period, np.dateti
 _PERSON = "patient|pat|pt|subject|subj|usubj|participant|person|record|case|member|policy|row"
 _PERSON_ID = re.compile(
     rf"\.?id|pid|mrn|ssn|seqn|rownames|unnamed: 0|patient|subject|((first|last|full|sur|patient)[ _.]?)?name"
-    rf"|({_PERSON})[ _.-]?(id|no|nr|number)",
+    rf"|({_PERSON})[ _.-]?(id|no|nr|num|number)",
     re.IGNORECASE,
 )
+# These name a person too, but with few values may be a kind of contact or a group.
+_PERSON_KEY = re.compile(
+    rf"({_PERSON}|mrn|ssn)[ _.-]?(code|key|hash)|policy[ _.-]?holder|e-?mail([ _.-]?address)?"
+    r"|((tele|cell|mobile[ _.-]?)?phone|nhs|chi|passport|account|insurance)([ _.-]?(no|nr|num|number))"
+    r"|(tele|cell|mobile[ _.-]?)?phone",
+    re.IGNORECASE,
+)
+_ID_DIGITS = 9
 _ANY_ID = re.compile(r"(?i:(.*[ _.-])?(id|key|identifier)|id[ _.-].*)|.*[a-z](Id|ID)")
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?|\d\d?[- ]?[a-z]{3,9}[- ]?\d\d(\d\d)?"
@@ -113,6 +121,8 @@ def _is_named_id(name: Hashable, n_distinct: int, n_observed: int) -> bool:
     """A patient's id may repeat over visits; `site_id` and its like are ids only if they rarely do."""
     if _PERSON_ID.fullmatch(str(name)):
         return n_distinct > 2 or n_distinct == n_observed
+    if _PERSON_KEY.fullmatch(str(name)):
+        return n_distinct > 2 * _FEW or n_distinct == n_observed
     return bool(_ANY_ID.fullmatch(str(name))) and (n_distinct == n_observed or n_distinct > MAX_LEVELS)
 
 
@@ -125,9 +135,14 @@ def _from_numbers(name: Hashable, values: Floats, *, chosen: bool = False) -> Co
     reason = "it holds whole numbers" if whole else "it holds numbers"
     if chosen:
         return Column(name, "number", (), whole, low, high, reason)
-    suspect = whole and (_PERSON_ID.fullmatch(str(name)) or _ANY_ID.fullmatch(str(name)))
+    suspect = whole and any(names.fullmatch(str(name)) for names in (_PERSON_ID, _PERSON_KEY, _ANY_ID))
     if suspect and _is_named_id(name, len(pd.unique(seen)), len(seen)):
         return Column(name, "id", reason="its name and values are those of an id")
+    of_one_length = (
+        whole and 10 ** (_ID_DIGITS - 1) <= low <= high < 2**53 and len(f"{low:.0f}") == len(f"{high:.0f}")
+    )
+    if of_one_length and len(pd.unique(seen)) == len(seen) > 2 * _FEW:
+        return Column(name, "id", reason="it holds long whole numbers of one length, and none repeats")
     if low == high:
         reason = "it is constant, so blanks get its one value"
     elif ((seen == low) | (seen == high)).all() and (len(seen) > 2 or (whole and high - low == 1)):

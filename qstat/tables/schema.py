@@ -107,8 +107,9 @@ class Schema:
         frame = _open(table)
         places = self._places(frame)
         touched = (cells.any(axis=0) | (frame.n_rows == 0)).tolist()
-        if warn:
-            self._warn_of_blanks(frame, [j for j in range(len(frame.names)) if j not in places])
+        if warn and (carried := [j for j in range(len(frame.names)) if j not in places]):
+            names = frame.names if self.named and frame.named else [column.name for column in self.columns]
+            self.warn_of_blanks({names[j]: int(blanks(cells).sum()) for j, cells in frame.read(carried)})
         return frame.write(
             {j: Fill(self.modelled[k], cells[:, k], filled[:, k]) for j, k in places.items() if touched[k]}
         )
@@ -149,14 +150,13 @@ class Schema:
             )
         return {position[column.name]: k for k, column in enumerate(self.modelled)}
 
-    def _warn_of_blanks(self, frame: Frame, carried: list[int]) -> None:
-        names = [column.name for column in self.columns]
-        reasons = dict(zip(names, (column.reason for column in self.columns), strict=True))
-        names = frame.names if self.named and frame.named else names
+    def warn_of_blanks(self, counts: Mapping[Hashable, int]) -> None:
+        """`counts` has the blanks of a table's columns, modelled or not."""
+        reasons, modelled = {c.name: c.reason for c in self.columns}, {c.name for c in self.modelled}
         left = [
-            f"{count:,} in {names[j]!r} ({reasons.get(names[j], 'the model was fitted without it')})"
-            for j, cells in frame.read(carried)
-            if (count := int(blanks(cells).sum()))
+            f"{count:,} in {name!r} ({reasons.get(name, 'the model was fitted without it')})"
+            for name, count in counts.items()
+            if count and name not in modelled
         ]
         if left:
             warnings.warn(

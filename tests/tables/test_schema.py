@@ -212,3 +212,19 @@ def test_a_coded_matrix_gets_the_roles_of_the_same_frame():
     with pytest.warns(QstatWarning, match="1 in 'e'"):
         filled = frame_to_codes(fill_with_highest(frame), labels)
     assert filled[1:3, :4].tolist() == [[2.5, 1, 0, 1], [2.5, 1, 0, 1]]
+
+
+@pytest.mark.parametrize("name", ["Patient Code", "nhs_number", "email", "MRN_hash", "policyholder", "phone"])
+@pytest.mark.parametrize("spell", [int, "P{}".format])
+def test_a_persons_key_is_an_id_even_if_it_repeats_over_visits(name, spell):
+    table = pd.DataFrame({name: [spell(100 + visit // 5) for visit in range(300)]})
+    assert Schema.infer(table).columns[0].role == "id"
+
+
+def test_long_numbers_are_ids_only_if_they_have_one_length_and_never_repeat():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"contact": rng.integers(10**9, 10**10, 300), "assets": rng.integers(10**8, 10**11, 300)}
+    )
+    table["phone"] = rng.choice(["mobile", "landline", "none"], 300)
+    assert [column.role for column in Schema.infer(table).columns] == ["id", "number", "category"]

@@ -1,6 +1,5 @@
 """One pass over every partition, and the schema that follows from it by the rules for a table in memory."""
 
-import warnings
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from qstat.errors import InputError, QstatWarning
+from qstat.errors import InputError
 from qstat.imputation.model import Recipe
 from qstat.imputation.partitioned.tally import MOST_VALUES, Tally
 from qstat.imputation.partitioned.tasks import delayed, located, merged
@@ -64,16 +63,7 @@ class Survey:
             schema.encode(self.witnesses())
 
     def warn_of_blanks(self, schema: Schema) -> None:
-        reasons = {column.name: column.reason for column in schema.columns}
-        modelled = {column.name for column in schema.modelled}
-        left = [
-            f"{tally.n_blank:,} in {name!r} ({reasons.get(name, 'the model was fitted without it')})"
-            for name, tally in self.tallies.items()
-            if tally.n_blank and name not in modelled
-        ]
-        if left:
-            message = f"Blanks are left in columns that are not modelled: {'; '.join(left)}."
-            warnings.warn(message, QstatWarning, 2)
+        schema.warn_of_blanks({name: tally.n_blank for name, tally in self.tallies.items()})
 
 
 def surveyed_schema(table: Any, parts: list[Any], recipe: Recipe) -> tuple[Schema, Survey]:
