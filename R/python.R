@@ -103,8 +103,8 @@ in_r_terms <- function(text, row_labels = NULL) {
     text <- gsub(paste0("(?<![\\w'])", words[[i]], "(?![\\w'])"), names(words)[i], text, perl = TRUE)
   }
   for (extra in names(python_needs)) {
-    command <- paste0("(then .*)?[Rr]un: pip install \"\\.\\[", extra, "\\]\" +# in your clone of qstat")
-    if (grepl(command, text)) text <- sub(command, own_python_advice(extra), text)
+    command <- paste0("(, then .*r|\\. R)un: pip install \"\\.\\[", extra, "\\]\" +# in your clone of qstat")
+    if (grepl(command, text)) text <- sub(command, paste0(". ", own_python_advice(extra)), text)
   }
   if (!is.null(row_labels)) {
     found <- gregexpr("(?<=\\brow )\\d+", text, perl = TRUE)

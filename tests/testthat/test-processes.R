@@ -68,3 +68,14 @@ test_that("Python runs the copy of its code that the package carries", {
   dpp_sample(diag(2))
   expect_identical(dirname(dirname(reticulate::import("qstat")$`__file__`)), system.file("python", package = "qstat"))
 })
+
+test_that("Python's advice for a missing extra becomes a command that needs no clone", {
+  advice <- function(code) {
+    dpp_sample(diag(2))
+    in_r_terms(reticulate::py_eval(code))
+  }
+  command <- "__import__('qstat.errors').errors.install_command('r')"
+  for (start in c("It did not load. Run: ", "Install R, then run: ")) {
+    expect_match(advice(paste0("'", start, "' + ", command)), "(load|R)\\. In a Python of your own.*\"rpy2[^ ]*\"$")
+  }
+})
