@@ -53,7 +53,7 @@ class _Worker:
     def __init__(self) -> None:
         if find_spec("rpy2") is None:
             raise RMissingError(
-                f"This needs R and rpy2. Install R, then in your clone of qstat run: {install_command('r')}"
+                f"This needs R and rpy2. Install R, then run: {install_command('r')}"
             )
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the worker
         self.process: Any = subprocess.Popen(

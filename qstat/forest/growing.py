@@ -9,7 +9,7 @@ from qstat.forest.lanes import WIDTH
 from qstat.forest.splits import MOST_OUTPUTS, best_split, random_split
 from qstat.forest.trees import Trees, join
 from qstat.hashing import scramble
-from qstat.kernels import Threads, kernel
+from qstat.kernels import Threads, inlined, kernel
 
 NO_LIMIT = 1 << 30
 _CELLS_A_THREAD = 20_000
@@ -42,6 +42,12 @@ def grow_forest(
     return join(threads.over_ranges(grow_some, len(counts), least=1 + _CELLS_A_THREAD // features.size))
 
 
+@inlined
+def _most_nodes(n_rows: int, growth: Growth) -> int:
+    """Trees have about 3 nodes for each `min_split` rows. Only cuts that peel off a row at a time reach 8."""
+    return min(2 * (n_rows // growth.min_leaf), 8 * n_rows // growth.min_split) + 1
+
+
 @kernel
 def grow(
     features: Floats, ranked: Ints, targets: Floats, counts: Ints, growth: Growth, seed: int, first: Whole
@@ -62,7 +68,7 @@ def grow(
         size = 0
         for row in range(n_rows):
             size += counts[tree, row]
-        room, most = room + 2 * (size // growth.min_leaf) + 1, max(most, size)
+        room, most = room + _most_nodes(size, growth), max(most, size)
     feature, jump = np.empty(room, np.uint32), np.empty(room, np.uint32)
     threshold, sizes = np.empty(room, np.float32), np.empty(room, np.float32)
     value, roots = np.empty((room, n_outputs), np.float32), np.empty(len(counts), np.int64)
@@ -85,12 +91,13 @@ def grow(
                 size += counts[tree, listed]
         root = roots[tree] = node = end
         spans[0, 0], spans[0, 1], spans[0, 2] = 0, size, 0
-        end += 1
+        end, last = end + 1, end + _most_nodes(size, growth)
         while node < end:
             start, stop, depth = spans[node - root, 0], spans[node - root, 1], spans[node - root, 2]
             sizes[node] = stop - start
             chosen, cut = -1, 0.0
-            if stop - start >= max(growth.min_split, 2 * growth.min_leaf) and depth < growth.max_depth:
+            may_split = depth < growth.max_depth and end + 2 <= last
+            if may_split and stop - start >= max(growth.min_split, 2 * growth.min_leaf):
                 bits = scramble(scramble(seed, first + tree), node - root)
                 if exact:
                     chosen, cut = best_split(

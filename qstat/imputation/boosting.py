@@ -29,8 +29,8 @@ class Boosted(NamedTuple):
 
 @kernel
 def boost(
-    described: Floats,
-    dims: Ints,
+    features: Floats,
+    lanes: Ints,
     targets: Floats,
     base: Floats,
     subsets: Ints,
@@ -38,11 +38,10 @@ def boost(
     growth: Growth,
     seed: int,
 ) -> Boosted:
-    """Grow on the `dims` of `described`, whose rows are the columns `rows` of `subsets`.
+    """Grow on `features` from `in_blocks`, whose rows are the columns `rows` of `subsets`.
 
     Each tree is read twice, as grown and with its small splits shrunk, and both readings get a weight.
     """
-    features, lanes = _in_blocks(described, dims)
     counts = np.empty((len(subsets), len(rows)), np.uint8)
     for tree in range(len(subsets)):
         for i, row in enumerate(rows):
@@ -77,7 +76,7 @@ def boost(
 
 
 @kernel
-def _in_blocks(described: Floats, dims: Ints) -> tuple[Floats, Ints]:
+def in_blocks(described: Floats, dims: Ints) -> tuple[Floats, Ints]:
     """`described[:, dims]`, with repeats to fill whole SIMD blocks, and the dimension in each lane."""
     lanes = np.zeros(max(1, -(-len(dims) // WIDTH)) * WIDTH, np.uint32)
     features = np.zeros((len(described), len(lanes)), np.float32)

@@ -35,9 +35,9 @@ def run_chain(
     `advance` hears of each step, done or skipped, out of rounds × targets.
     """
     training, settings = learner.training, learner.settings
-    keys = draw_keys(settings, training.columns, vary_copies=learner.uses_chance)
-    filling = Filling(settings, training.coding, training.columns, training.started.completed.copy(), keys)
-    trace = np.full((settings.max_iter, len(training.columns), len(TRACED)), np.nan)
+    keys = draw_keys(settings, training.rows.values, vary_copies=learner.uses_chance)
+    filling = Filling(settings, training.coding, training.rows, training.started.completed.copy(), keys)
+    trace = np.full((settings.max_iter, len(filling.blank), len(TRACED)), np.nan)
     links: list[Link] = []
     learner.begin(seed, threads)
 

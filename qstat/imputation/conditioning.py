@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Bools, Floats, Ints
 from qstat.kernels import inlined, kernel, summing_kernel
 
 _MOST_LEVERAGE = 0.7
@@ -24,7 +24,7 @@ class Conditioned(NamedTuple):
     """What hiding one more cell of a training row needs. It is used while fitting, and never stored."""
 
     gaussian: Gaussian
-    coded: Floats  # with NaN at blanks
+    blank: Bools  # (rows, dimensions)
     completed: Floats
     order: Ints  # the rows, those of one blank pattern together
     offsets: Ints  # (rows,) of each row's inverted block in `inverses`, which has its lower triangle
@@ -33,11 +33,11 @@ class Conditioned(NamedTuple):
 
 
 @inlined
-def _sort_dims(coded: Floats, row: int, lists: Ints, before: int) -> tuple[int, bool]:
+def _sort_dims(blank: Bools, row: int, lists: Ints, before: int) -> tuple[int, bool]:
     """List the row's blank and observed dimensions over the last row's. Returns m, and whether they differ."""
     count, differs = 0, False
     for j in range(lists.shape[1]):
-        side = np.uint64(not np.isnan(coded[row, j]))
+        side = np.uint64(not blank[row, j])
         at = np.uint64(j - count if side else count)
         differs |= lists[side, at] != j
         lists[side, at] = j
@@ -51,11 +51,11 @@ def _triangle(size: int) -> int:
 
 
 @kernel
-def block_offsets(coded: Floats, order: Ints, n_dims: int) -> tuple[Ints, int]:
-    offsets, lists = np.empty(len(coded), np.int64), np.zeros((2, n_dims), np.uint32)
+def block_offsets(blank: Bools, order: Ints, n_dims: int) -> tuple[Ints, int]:
+    offsets, lists = np.empty(len(blank), np.int64), np.zeros((2, n_dims), np.uint32)
     start, end, m = 0, 0, -1
     for row in order:
-        m, differs = _sort_dims(coded, row, lists, m)
+        m, differs = _sort_dims(blank, row, lists, m)
         if differs:
             start, end = end, end + _triangle(min(m, n_dims - m))
         offsets[row] = start
@@ -79,7 +79,7 @@ def invert(matrix: Floats, size: int, pivot: Floats) -> None:
 
 @summing_kernel
 def condition(
-    gaussian: Gaussian, coded: Floats, rows: Ints, offsets: Ints, inverses: Floats, completed: Floats
+    gaussian: Gaussian, blank: Bools, rows: Ints, offsets: Ints, inverses: Floats, completed: Floats
 ) -> tuple[Floats, Floats, int]:
     """Write the conditional means of `rows` into `completed`, and their blocks into `inverses` if it has room.
 
@@ -92,7 +92,7 @@ def condition(
     lists, pull, means = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(n_dims)
     inverse, m, n_sparse = np.empty((n_dims, n_dims)), -1, 0
     for i, row in enumerate(rows):
-        m, differs = _sort_dims(coded, row, lists, m)
+        m, differs = _sort_dims(blank, row, lists, m)
         sparse, size = np.uint64(2 * m > n_dims), min(m, n_dims - m)
         if differs:
             for a in range(size):
@@ -104,7 +104,7 @@ def condition(
                 for b in range(a + 1):
                     inverses[np.uint64(offsets[row] + _triangle(a) + b)] = inverse[a, b]
         for j in range(n_dims):
-            centred[i, j], means[j] = 0.0 if np.isnan(coded[row, j]) else coded[row, j] - mean[j], 0.0
+            centred[i, j], means[j] = 0.0 if blank[row, j] else completed[row, j] - mean[j], 0.0
         for a in range(size):
             dim = lists[sparse, a]
             total = centred[i, dim]
@@ -135,10 +135,10 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
 
     Training on the rows as they are would leak the target into its own predictors, through their fills.
     """
-    coded, completed, inverses = given.coded, given.completed, given.inverses
+    blank, completed, inverses = given.blank, given.completed, given.inverses
     mean, covariance, precision = given.gaussian
     n_dims, width, hidden = len(precision), stop - start, completed[rows]
-    slots = np.full(len(coded), -1, np.int64)
+    slots = np.full(len(blank), -1, np.int64)
     for i, row in enumerate(rows):
         slots[row] = i
     lists, scratch, pulls = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(width)
@@ -153,7 +153,7 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
         i = slots[row]
         if i < 0:
             continue
-        m, differs = _sort_dims(coded, row, lists, m)
+        m, differs = _sort_dims(blank, row, lists, m)
         if differs and 2 * m > n_dims:
             size, place = n_dims - m, 0
             while lists[1, place] != start:

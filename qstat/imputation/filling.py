@@ -1,11 +1,12 @@
 """Rows on their way through a chain. Fitting and `transform` both fill with this, so they agree exactly."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Bools, Floats, Ints
 from qstat.hashing import distinct_row_keys, row_keys
 from qstat.imputation.coding import Coding, blank_rows, decode_cells, encode, encode_cells
 from qstat.imputation.donors import Donors, adjusted, choose, expected_sizes
@@ -14,6 +15,7 @@ from qstat.imputation.start import Start
 from qstat.imputation.sweeps import Sweep, predict
 from qstat.kernels import Threads
 from qstat.progress import progress_bar
+from qstat.tables.column import picked
 
 _CELLS_A_THREAD = 4000
 _CELLS_A_CHUNK = 400_000
@@ -40,16 +42,25 @@ def draw_keys(settings: Settings, columns: Floats, *, vary_copies: bool) -> Ints
     return distinct_row_keys(columns) if vary_copies else row_keys(columns)
 
 
-class Filling:
-    """`columns` is (columns, rows) with NaN at blanks; `coded` holds the same rows completed so far."""
+class Rows(NamedTuple):
+    """Which cells of some rows are blank and, if steps read them, their values. Both are (columns, rows)."""
 
-    def __init__(
-        self, settings: Settings, coding: Coding, columns: Floats, coded: Floats, keys: Ints
-    ) -> None:
-        self.settings, self.coding, self.coded, self.keys = settings, coding, coded, keys
-        self.values = columns if settings.refines else columns.copy()
+    blank: Bools
+    values: Floats
+
+    @classmethod
+    def of(cls, settings: Settings, coding: Coding, columns: Floats) -> "Rows":
         # An unseen level is as unknown to the models as a blank.
-        self.blank = np.isnan(columns) | ((columns < 0) & (coding.n_levels > 0)[:, np.newaxis])
+        blank = np.isnan(columns) | ((columns < 0) & (coding.n_levels > 0)[:, np.newaxis])
+        return cls(blank, np.empty((0, 0)) if settings.refines else columns)
+
+
+class Filling:
+    """`coded` holds the rows completed so far."""
+
+    def __init__(self, settings: Settings, coding: Coding, rows: Rows, coded: Floats, keys: Ints) -> None:
+        self.settings, self.coding, self.coded, self.keys = settings, coding, coded, keys
+        self.blank, self.values = rows.blank, rows.values.copy()
 
     def observed(self, column: int) -> Ints:
         return np.flatnonzero(~self.blank[column])
@@ -87,10 +98,10 @@ class Filling:
         return adjusted(donors, chosen, predictions, sizes, self.coding.scaling[column, 3])
 
     def result(self) -> Floats:
-        """(columns, rows), with every blank filled."""
+        """(columns, rows), of which only the blanks' values count."""
         if not self.settings.refines:
             return self.values
-        values = self.values.copy()
+        values = np.empty(self.blank.shape)
         for column in np.flatnonzero(self.blank.any(axis=1)).tolist():
             rows = np.flatnonzero(self.blank[column])
             values[column, rows] = decode_cells(self.coding, column, self.coded, rows)
@@ -106,24 +117,31 @@ class Chain:
     start: Start
     links: list[Link]
 
-    def fill(
-        self, columns: Floats, threads: Threads, *, vary_copies: bool = False, progress: bool = False
-    ) -> None:
-        """Replay the chain on a (columns, rows) matrix, in place."""
-        keys = draw_keys(self.settings, columns, vary_copies=vary_copies)
+    def fills(
+        self,
+        read: Callable[[slice], Floats],
+        cells: Bools,
+        keys: Ints,
+        threads: Threads,
+        *,
+        progress: bool = False,
+    ) -> list[Floats]:
+        """Each column's values for its `cells`. `read` gives the matrix of some rows, so none need hold them all."""
 
-        def fill_chunk(chunk: slice) -> None:
-            part = np.ascontiguousarray(columns[:, chunk])
-            coded = self.start.complete(coded_rows(self.coding, part))
-            filling = Filling(self.settings, self.coding, part, coded, keys[chunk])
+        def fill_chunk(chunk: slice) -> list[Floats]:
+            columns = np.ascontiguousarray(read(chunk).T)
+            rows = Rows.of(self.settings, self.coding, columns)
+            coded = self.start.complete(coded_rows(self.coding, columns))
+            filling = Filling(self.settings, self.coding, rows, coded, keys[chunk])
             wanted = filling.blank.any(axis=1)
             for link in self.links:
                 if wanted[link.sweep.columns].any():
                     filling.apply(link, Threads())
-            columns[:, chunk] = filling.result()
-            bar.update(part.shape[1])
+            bar.update(columns.shape[1])
+            return picked(filling.result().T, cells[chunk])
 
-        n_rows = columns.shape[1]
+        n_rows = len(cells)
         size = max(64, min(_CELLS_A_CHUNK // len(self.start.mean), -(-n_rows // threads.count)))
         with progress_bar(n_rows, "Filling", shown=progress) as bar:
-            threads.map(fill_chunk, (slice(start, start + size) for start in range(0, n_rows, size)))
+            parts = threads.map(fill_chunk, (slice(at, at + size) for at in range(0, max(1, n_rows), size)))
+        return [np.concatenate(column) for column in zip(*parts, strict=True)]

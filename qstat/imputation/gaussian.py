@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Bools, Floats, Ints
 from qstat.hashing import scramble
 from qstat.imputation.conditioning import Conditioned, Gaussian, block_offsets, condition, invert
 from qstat.kernels import Threads, kernel
@@ -31,17 +31,21 @@ def fit_gaussian(
     *,
     for_hiding: bool,
 ) -> Conditioned:
-    """`starts` bounds each column's dimensions, `units` scales their ridge, and EM sets out from `moments`."""
+    """`starts` bounds each column's dimensions, `units` scales their ridge, and EM sets out from `moments`.
+
+    `coded` is completed in place.
+    """
     n_rows, n_dims = len(coded), len(units)
-    order = np.argsort(_pattern_keys(coded, starts), kind="stable")
+    blank = np.isnan(coded[:, :n_dims])
+    order = np.argsort(_pattern_keys(blank, starts), kind="stable")
     n_chunks = min(16, 1 + n_rows * n_dims // _CELLS_A_CHUNK, 1 + n_rows // 64)
     chunks = [order[n_rows * i // n_chunks : n_rows * (i + 1) // n_chunks] for i in range(n_chunks)]
-    offsets, room = block_offsets(coded, order, n_dims)
-    inverses, completed = np.empty(room * for_hiding, np.float32), coded.copy()
+    offsets, room = block_offsets(blank, order, n_dims)
+    inverses = np.empty(room * for_hiding, np.float32)
     distances = np.empty(n_rows)
 
     def expect(rows: Ints) -> Floats:
-        centred, sums, n_sparse = condition(gaussian, coded, rows, offsets, inverses[:0], completed)
+        centred, sums, n_sparse = condition(gaussian, blank, rows, offsets, inverses[:0], coded)
         total = centred.T @ centred
         total[:-1, :-1] += sums[0]
         if n_sparse:
@@ -49,7 +53,7 @@ def fit_gaussian(
         return total
 
     def conclude(rows: Ints) -> None:
-        centred = condition(gaussian, coded, rows, offsets, inverses, completed)[0][:, :-1]
+        centred = condition(gaussian, blank, rows, offsets, inverses, coded)[0][:, :-1]
         distances[rows] = np.einsum("ij,ij->i", centred @ gaussian.precision, centred)
 
     mean, covariance, n_observed = moments
@@ -68,15 +72,15 @@ def fit_gaussian(
             mean, covariance = mean + shift, expected[:-1, :-1] - np.outer(shift, shift)
     threads.map(conclude, chunks)
     distances *= 1 - gaussian.precision.diagonal() @ ridge / n_dims
-    return Conditioned(gaussian, coded, completed, order, offsets, inverses, distances)
+    return Conditioned(gaussian, blank, coded, order, offsets, inverses, distances)
 
 
 @kernel
-def _pattern_keys(coded: Floats, starts: Ints) -> Ints:
-    keys = np.zeros(len(coded), np.int64)
-    for row in range(len(coded)):
+def _pattern_keys(blank: Bools, starts: Ints) -> Ints:
+    keys = np.zeros(len(blank), np.int64)
+    for row in range(len(blank)):
         for start in starts[:-1]:
-            keys[row] += scramble(0, start) * np.isnan(coded[row, start])
+            keys[row] += scramble(0, start) * blank[row, start]
     return keys
 
 

@@ -18,13 +18,15 @@ from qstat.dpp.subsets import announced, root_seed, uses_chance
 from qstat.errors import InputError
 from qstat.imputation import diagnostics, stored
 from qstat.imputation.chain import run_chain
-from qstat.imputation.filling import Chain
+from qstat.imputation.filling import Chain, draw_keys
 from qstat.imputation.learners import Training, learner_for
 from qstat.imputation.settings import Settings
 from qstat.imputation.training_rows import Sample
 from qstat.kernels import Threads, threads
 from qstat.progress import progress_bar
 from qstat.tables import Schema
+from qstat.tables.column import picked
+from qstat.tables.frames import rows_of
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,19 @@ class Model:
     n_training_rows: int
     bounded: list[bool]  # Whether the user gave each modelled column's range.
 
-    def transform(self, table: Any, *, where: Any = None, n_jobs: int | None = None) -> Any:
+    def transform(
+        self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True
+    ) -> Any:
         """Fill new rows from the stored models. A row's result does not depend on the rows beside it."""
         if is_partitioned(table):
             return partitioned().transform(self, table, where=where)
         matrix = self.schema.encode(table)
         cells = cells_to_fill(self.schema, table, matrix, where)
+        keys = draw_keys(self.chain.settings, matrix.T, vary_copies=False)
         with threads(n_jobs) as pool:
-            self.chain.fill(matrix.T, pool)
-        return write_fills(self.schema, table, matrix, cells)
+            fills = self.chain.fills(matrix.__getitem__, cells, keys, pool)
+        del matrix
+        return write_fills(self.schema, table, fills, cells, warn=warn)
 
     @property
     def oob_errors(self) -> pd.DataFrame:
@@ -130,20 +136,29 @@ def fit(
     if is_partitioned(table):
         model = partitioned().fit(table, recipe, for_new_rows=for_new_rows)
         return model, model.transform(table, where=where) if fill else None
-    schema = recipe.schema_of(table)
+    schema, settings = recipe.schema_of(table), recipe.settings
     matrix = schema.encode(table)
-    cells, sample = cells_to_fill(schema, table, matrix, where), Sample.of(matrix, recipe.settings)
-    del matrix  # A large table is encoded again after the fit, which needs the room.
+    cells, sample = cells_to_fill(schema, table, matrix, where), Sample.of(matrix, settings)
+    keys = draw_keys(settings, matrix.T, vary_copies=uses_chance(as_sampler(recipe.sampler)))
+    # Each form of the rows is let go as soon as the next one exists, which matters on large tables.
+    columns = sample.columns_of(matrix)
+    del matrix
     with threads(recipe.n_jobs) as pool:
-        model, filled = fit_sample(schema, sample, recipe, pool, for_new_rows=for_new_rows, keep=for_new_rows)
+        training = Training.of(settings, schema, columns, pool)
+        del columns
+        model, filled = fit_sample(schema, sample, training, recipe, pool, for_new_rows=for_new_rows)
+        del training
         if not fill:
             return model, None
         if filled is None:
-            filled, vary_copies = schema.encode(table), uses_chance(as_sampler(recipe.sampler))
-            model.chain.fill(filled.T, pool, vary_copies=vary_copies, progress=recipe.progress)
+            fills = model.chain.fills(
+                lambda rows: schema.encode(rows_of(table, rows)), cells, keys, pool, progress=recipe.progress
+            )
+        else:
+            fills = picked(filled, cells)
     if not for_new_rows:
         model.chain.links.clear()
-    return model, write_fills(schema, table, filled, cells)
+    return model, write_fills(schema, table, fills, cells)
 
 
 def is_partitioned(table: Any) -> bool:
@@ -156,18 +171,18 @@ def partitioned() -> Any:
 
 
 def fit_sample(
-    schema: Schema, sample: Sample, recipe: Recipe, pool: Threads, *, for_new_rows: bool, keep: bool
+    schema: Schema, sample: Sample, training: Training, recipe: Recipe, pool: Threads, *, for_new_rows: bool
 ) -> tuple[Model, Floats | None]:
-    """The model and, if the sample is the whole table, the filled matrix. `keep` is as in `run_chain`."""
+    """The model and, if the sample is the whole table, a matrix with its fills."""
     sampler, settings = as_sampler(recipe.sampler), recipe.settings
     seed = root_seed(sampler, recipe.random_state)
     targets = [column for column, count in enumerate(sample.n_blank) if count or for_new_rows]
-    learner = learner_for(Training.of(settings, schema, sample.columns, pool), sampler)
+    learner = learner_for(training, sampler)
     with (
         announced(sampler, learner.plans(targets)),
         progress_bar(settings.max_iter * len(targets), "Fitting", shown=recipe.progress) as bar,
     ):
-        run = run_chain(learner, targets, seed, pool, bar.update, keep=keep or not sample.is_whole)
+        run = run_chain(learner, targets, seed, pool, bar.update, keep=for_new_rows or not sample.is_whole)
     bounded = [column.name in (recipe.bounds or ()) for column in schema.modelled]
     name = recipe.sampler if isinstance(recipe.sampler, str) else repr(recipe.sampler)
     model = Model(
@@ -180,11 +195,11 @@ def cells_to_fill(schema: Schema, table: Any, matrix: Floats, where: Any) -> Boo
     return np.isnan(matrix) if where is None else schema.mask(table, where)
 
 
-def write_fills(schema: Schema, table: Any, matrix: Floats, cells: Bools, *, warn: bool = True) -> Any:
-    """A copy of `table` with `cells` taken from `matrix`, rounded and held to each column's range."""
-    for values, column, touched in zip(matrix.T, schema.modelled, cells.any(axis=0), strict=True):
-        if touched and column.role == "number":
+def write_fills(schema: Schema, table: Any, fills: list[Floats], cells: Bools, *, warn: bool = True) -> Any:
+    """A copy of `table` with `fills` in its `cells`, rounded and held to each column's range."""
+    for values, column in zip(fills, schema.modelled, strict=True):
+        if len(values) and column.role == "number":
             if column.whole:
                 np.rint(values, out=values)
             np.minimum(np.maximum(values, column.low, out=values), column.high, out=values)
-    return schema.restore(table, matrix, cells, warn=warn)
+    return schema.restore(table, fills, cells, warn=warn)

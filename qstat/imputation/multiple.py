@@ -25,7 +25,7 @@ from qstat.imputation.training_rows import Sample
 from qstat.kernels import threads
 from qstat.progress import progress_bar
 from qstat.tables import Schema
-from qstat.tables.column import listing
+from qstat.tables.column import listing, picked
 
 _ROWS_FOR_THREADS = 1200  # Below this a step is mostly Python, and threads only wait for each other.
 
@@ -125,10 +125,11 @@ def multiple_impute(
     if len(targets) == 1:  # Its predictors never change, so further rounds would only redraw it.
         settings = replace(settings, max_iter=1)
     seeds = [scramble(seed, chain) for chain in range(check_count("m", m, 2))]
-    original, tables, traces = schema.restore(table, matrix, np.zeros_like(cells)), [], []
+    untouched, tables, traces = np.zeros_like(cells), [], []
+    original = schema.restore(table, picked(matrix, untouched), untouched)
     with threads(recipe.n_jobs) as pool:
         sample = Sample.of(matrix, settings)
-        training = Training.of(settings, schema, sample.columns, pool)
+        training = Training.of(settings, schema, sample.columns_of(matrix), pool)
         together = sampler is None or sampler.concurrent
         parallel = Parallel(
             pool.count if together and len(matrix) >= _ROWS_FOR_THREADS else 1,
@@ -141,7 +142,8 @@ def multiple_impute(
             progress_bar(m, "Imputing", shown=recipe.progress) as bar,
         ):
             for filled, rounds in parallel(delayed(_one_chain)(training, sampler, targets, s) for s in seeds):
-                tables.append(write_fills(schema, table, sample.in_table_order(filled), cells, warn=False))
+                fills = picked(sample.in_table_order(filled), cells)
+                tables.append(write_fills(schema, table, fills, cells, warn=False))
                 traces.append(rounds)
                 bar.update()
     trace = diagnostics.chain_traces(schema, training.coding, traces)

@@ -9,6 +9,7 @@ import numpy as np
 from qstat.arrays import Bools
 from qstat.errors import InputError, unknown
 from qstat.tables import Schema
+from qstat.tables.column import picked
 from qstat.tables.where import row_flags
 
 if TYPE_CHECKING:
@@ -58,5 +59,5 @@ def shift_tables(imputations: "Imputations", shift: Mapping[Hashable, float], ro
                 np.clip(values, 0, len(column.levels) - 1, out=values)
             elif name in imputations.bounded:
                 np.clip(values, column.low, column.high, out=values)
-        tables.append(schema.restore(table, matrix, cells, warn=False))
+        tables.append(schema.restore(table, picked(matrix, cells), cells, warn=False))
     return tables

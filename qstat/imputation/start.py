@@ -22,16 +22,15 @@ class Start(NamedTuple):
     groups: list[tuple[Ints, Gaussian]]  # with the dimensions of each; none for the paper's start
 
     def complete(self, coded: Floats) -> Floats:
-        """`coded` with its blanks filled. Rows do not affect each other."""
-        completed, rows = coded.copy(), np.arange(len(coded))
+        """Fill the blanks of `coded` in place, and return it. Rows do not affect each other."""
+        rows = np.arange(len(coded))
         if not self.groups:
-            np.copyto(completed[:, : len(self.mean)], self.mean, where=np.isnan(coded[:, : len(self.mean)]))
+            np.copyto(coded[:, : len(self.mean)], self.mean, where=np.isnan(coded[:, : len(self.mean)]))
         for dims, gaussian in self.groups:
             part = coded.take(dims, axis=1)
-            filled = part.copy()
-            condition(gaussian, part, rows, rows, np.empty(0, np.float32), filled)
-            completed[:, dims] = filled
-        return completed
+            condition(gaussian, np.isnan(part), rows, rows, np.empty(0, np.float32), part)
+            coded[:, dims] = part
+        return coded
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,10 @@ def ridge_units(coding: Coding) -> Floats:
 
 
 def gaussian_start(coded: Floats, coding: Coding, threads: Threads, *, for_hiding: bool) -> Started:
+    """`coded` is completed in place."""
     units, widths = ridge_units(coding), np.diff(coding.starts)
     mean, covariance, n_observed = pairwise_moments(coded[:, : len(units)])
-    relevance, completed = _unsigned_correlation(covariance), coded.copy()
+    relevance = _unsigned_correlation(covariance)
     groups: list[tuple[Ints, Gaussian]] = []
     parts = []
     for columns in _related_columns(relevance, coding.starts):
@@ -83,14 +83,12 @@ def gaussian_start(coded: Floats, coding: Coding, threads: Threads, *, for_hidin
             threads,
             for_hiding=for_hiding,
         )
-        if whole:
-            completed = part.completed
-        else:
-            completed[:, dims] = part.completed
+        if not whole:
+            coded[:, dims] = part.completed
         relevance[square] = sum(map(_unsigned_correlation, part.gaussian[1:]))
         groups.append((dims, part.gaussian))
         parts.append(part)
-    return Started(Start(mean, groups), completed, parts, np.maximum.reduceat(relevance, coding.starts[:-1]))
+    return Started(Start(mean, groups), coded, parts, np.maximum.reduceat(relevance, coding.starts[:-1]))
 
 
 def _related_columns(correlation: Floats, starts: Ints) -> Bools:

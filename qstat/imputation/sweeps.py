@@ -9,6 +9,8 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.forest.trees import Trees, sum_leaves
 from qstat.kernels import kernel, summing_kernel
 
+_ROWS_OF_TERMS = 64  # at a time, so that they stay in the cache
+
 
 class Step(NamedTuple):
     """One column's outputs from a coded row: a linear part plus the sum of a forest's leaves."""
@@ -81,7 +83,7 @@ def predict(sweep: Sweep, steps: Ints, starts: Ints, blank: Bools, before: Float
 
     Nothing is written until all is predicted, so the two may be one array.
     """
-    found = []
+    found, dims = [], np.arange(starts[-1])
     for step in steps:
         rows = np.empty(len(before) + 1, np.int64)
         column, count = sweep.columns[step], 0
@@ -99,8 +101,11 @@ def predict(sweep: Sweep, steps: Ints, starts: Ints, blank: Bools, before: Float
             value,
         )
         predicted = sum_leaves(trees, before, rows[:count])
-        terms = linear_terms(before, rows[:count], np.arange(starts[-1]), sweep.crossed)
-        add_linear(sweep.linear[low[0] : high[0]], terms, predicted)
+        for first in range(0, count, _ROWS_OF_TERMS):
+            terms = linear_terms(
+                before, rows[first : min(first + _ROWS_OF_TERMS, count)], dims, sweep.crossed
+            )
+            add_linear(sweep.linear[low[0] : high[0]], terms, predicted[first:])
         found.append((starts[column], rows, predicted))
     for start, rows, predicted in found:
         for i in range(len(predicted)):

@@ -16,7 +16,6 @@ _RARE_COLUMN_ROWS = 1000
 class Sample(NamedTuple):
     """The rows that a fit learns from, and the counts of the table that they come from."""
 
-    columns: Floats  # (columns, chosen rows)
     rows: Ints
     n_rows: int
     n_blank: Ints
@@ -25,7 +24,11 @@ class Sample(NamedTuple):
     def of(cls, matrix: Floats, settings: Settings) -> "Sample":
         columns = matrix.T
         rows = training_rows(columns, distinct_row_keys(columns), row_budget(settings, *matrix.shape))
-        return cls(columns.take(rows, axis=1), rows, len(matrix), np.count_nonzero(np.isnan(columns), axis=1))
+        return cls(rows, len(matrix), np.count_nonzero(np.isnan(columns), axis=1))
+
+    def columns_of(self, matrix: Floats) -> Floats:
+        """(columns, chosen rows)."""
+        return matrix.T.take(self.rows, axis=1)
 
     @property
     def is_whole(self) -> bool:

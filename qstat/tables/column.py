@@ -60,7 +60,7 @@ def blanks(cells: Cells) -> Bools:
 
 
 class Fill(NamedTuple):
-    """One column of the filled matrix, and the rows of it to write."""
+    """The rows of one column to write, and a value of the matrix for each of them."""
 
     column: Column
     rows: Bools
@@ -68,10 +68,14 @@ class Fill(NamedTuple):
 
     def values(self) -> np.ndarray:
         """The numbers or labels for `rows`."""
-        chosen = self.encoded[self.rows]
         if self.column.role == "number":
-            return chosen
-        return np.fromiter(self.column.levels, object)[chosen.astype(np.intp)]
+            return self.encoded
+        return np.fromiter(self.column.levels, object)[self.encoded.astype(np.intp)]
+
+
+def picked(matrix: Floats, cells: Bools) -> list[Floats]:
+    """Each column's values at its `cells`."""
+    return [values[rows] for values, rows in zip(matrix.T, cells.T, strict=True)]
 
 
 def spell(label: Any) -> str:

@@ -37,6 +37,10 @@ def as_frame(table: Any) -> Frame:
     return ArrayFrame(table)
 
 
+def rows_of(table: Any, rows: slice) -> Any:
+    return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
+
+
 class ArrayFrame:
     """Columns are named by their position, from 0."""
 

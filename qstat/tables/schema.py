@@ -1,7 +1,7 @@
 """The roles of a table's columns, and the way from the table to a numeric matrix and back."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -102,8 +102,8 @@ class Schema:
                 mask[:, places[j]] &= rows
         return mask
 
-    def restore(self, table: Any, filled: Floats, cells: Bools, *, warn: bool = True) -> Any:
-        """A new table of the same kind with `cells` written. Warns of blanks in the carried columns."""
+    def restore(self, table: Any, fills: Sequence[Floats], cells: Bools, *, warn: bool = True) -> Any:
+        """A new table of the same kind with `fills` in its `cells`. Warns of blanks in the carried columns."""
         frame = _open(table)
         places = self._places(frame)
         touched = (cells.any(axis=0) | (frame.n_rows == 0)).tolist()
@@ -111,7 +111,7 @@ class Schema:
             names = frame.names if self.named and frame.named else [column.name for column in self.columns]
             self.warn_of_blanks({names[j]: int(blanks(cells).sum()) for j, cells in frame.read(carried)})
         return frame.write(
-            {j: Fill(self.modelled[k], cells[:, k], filled[:, k]) for j, k in places.items() if touched[k]}
+            {j: Fill(self.modelled[k], cells[:, k], fills[k]) for j, k in places.items() if touched[k]}
         )
 
     def state(self) -> dict[str, Any]:

@@ -16,16 +16,30 @@ from qstat.tables.text import decimal_mark
 _MAX_ROWS = 1_048_575
 
 
+def _opened(path: Path, *, values: bool) -> Any:
+    """With `values`, a formula reads as its stored result."""
+    with path.open("rb") as file:
+        return require("openpyxl", "files").load_workbook(file, data_only=values)
+
+
 def read_sheet(path: Path, sheet: str | None) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
     """A sheet's cells as text and as Excel holds them, and each column's number format."""
-    with path.open("rb") as file:
-        book = require("openpyxl", "files").load_workbook(file, data_only=True)
+    book = _opened(path, values=False)
     if sheet is not None and sheet not in book.sheetnames:
         raise unknown("sheet", sheet, book.sheetnames)
     page = book.worksheets[0] if sheet is None else book[sheet]
     if sheet is None and len(book.sheetnames) > 1:
         message = f"Of the sheets {listing(book.sheetnames)}, only the first is read. Choose with --sheet."
         warnings.warn(message, QstatWarning, 2)
+    if formulas := [cell.coordinate for row in page.rows for cell in row if cell.data_type == "f"]:
+        page = _opened(path, values=True)[page.title]
+        # A formula that gave empty text has a text type; one that never ran has none.
+        for place in (
+            place for place in formulas if page[place].value is None and page[place].data_type == "n"
+        ):
+            raise InputError(
+                f"The formula in cell {place} of {path} has no stored value. Open and save it in a spreadsheet program."
+            )
     grid = pd.DataFrame(page.values, dtype=object)
     for merged in page.merged_cells.ranges:
         # A cell merged down several rows shows its value in each, so none of them is a blank to fill.

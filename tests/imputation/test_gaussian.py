@@ -10,7 +10,7 @@ from qstat.kernels import Threads
 def started_on(columns, n_levels):
     coding = fit_coding(columns, np.array(n_levels), plain=False)
     coded = coded_rows(coding, columns)
-    return coding, coded, gaussian_start(coded, coding, Threads(), for_hiding=True)
+    return coding, coded, gaussian_start(coded.copy(), coding, Threads(), for_hiding=True)
 
 
 @pytest.fixture(scope="module", params=[(5, 0.25), (5, 0.7), (170, 0.1)], ids=["dense", "sparse", "wide"])
@@ -36,7 +36,7 @@ def textbook(start, rows):
 def test_blanks_get_the_textbook_conditional_mean(fitted):
     _, coded, started = fitted
     np.testing.assert_allclose(started.completed[:100], textbook(started.start, coded[:100]), atol=1e-5)
-    assert np.array_equal(started.start.complete(coded), started.completed)
+    assert np.array_equal(started.start.complete(coded.copy()), started.completed)
 
 
 @pytest.mark.parametrize("column", [0, 3, 4])

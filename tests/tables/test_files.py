@@ -161,3 +161,12 @@ def test_units_in_cells_are_reported(read, cell):
 def test_doses_and_codes_are_no_units(read):
     source = read("bed,dose\n" + "".join(f"{i}A,{i % 3}0 mg\n" for i in range(12)))
     assert source.frame["dose"].nunique() == 3
+
+
+def test_a_formula_that_never_ran_is_not_taken_for_a_blank(tmp_path):
+    book = pytest.importorskip("openpyxl", reason="workbooks need the files extra").Workbook()
+    for row in (["kg", "lb"], [70, 154], [80, "=A3*2.2"]):
+        book.active.append(row)
+    book.save(tmp_path / "weights.xlsx")
+    with pytest.raises(InputError, match=r"cell B3 .* no stored value"):
+        read_table(tmp_path / "weights.xlsx")

@@ -11,13 +11,15 @@ from polars.testing import assert_frame_equal as assert_polars_equal
 
 from qstat.errors import InputError, QstatWarning
 from qstat.tables import Schema, frame_from_codes, frame_to_codes
+from qstat.tables.column import picked
 
 
 def fill_with_highest(table, schema=None, where=None):
     schema = schema or Schema.infer(table)
     matrix = schema.encode(table)
     filled = np.where(np.isnan(matrix), [column.high for column in schema.modelled], matrix)
-    return schema.restore(table, filled, schema.mask(table, where))
+    cells = schema.mask(table, where)
+    return schema.restore(table, picked(filled, cells), cells)
 
 
 def through_json(schema):

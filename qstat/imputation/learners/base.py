@@ -11,7 +11,7 @@ from qstat.dpp.sampler import Sampler
 from qstat.dpp.subsets import Batching, uses_chance
 from qstat.imputation.coding import Coding, fit_coding
 from qstat.imputation.donors import Donors
-from qstat.imputation.filling import Filling, Link, coded_rows
+from qstat.imputation.filling import Filling, Link, Rows, coded_rows
 from qstat.imputation.settings import Settings
 from qstat.imputation.start import Started, gaussian_start, mean_start
 from qstat.imputation.sweeps import Step
@@ -24,7 +24,7 @@ class Training:
     """The training rows in content order, and what all chains over them share."""
 
     settings: Settings
-    columns: Floats  # (columns, rows)
+    rows: Rows
     coding: Coding
     started: Started
 
@@ -32,11 +32,11 @@ class Training:
     def of(cls, settings: Settings, schema: Schema, columns: Floats, threads: Threads) -> "Training":
         n_levels = np.array([len(column.levels) for column in schema.modelled], np.int64)
         coding = fit_coding(columns, n_levels, plain=settings.paper)
-        coded = coded_rows(coding, columns)
+        rows, coded = Rows.of(settings, coding, columns), coded_rows(coding, columns)
         if settings.paper:
-            return cls(settings, columns, coding, mean_start(coded, coding))
+            return cls(settings, rows, coding, mean_start(coded, coding))
         return cls(
-            settings, columns, coding, gaussian_start(coded, coding, threads, for_hiding=settings.refines)
+            settings, rows, coding, gaussian_start(coded, coding, threads, for_hiding=settings.refines)
         )
 
 

@@ -18,7 +18,7 @@ class BoostedLearner(Learner):
     n_forests = 1  # sets of subsets
 
     def plans(self, targets: list[int]) -> list[Batching]:
-        shape, n_trees = self.training.columns.shape[::-1], self.n_forests * self.settings.n_estimators
+        shape, n_trees = self.training.rows.blank.shape[::-1], self.n_forests * self.settings.n_estimators
         bounded = RANK_K * -(-shape[0] // _MOST_TREE_ROWS)
         size = self.settings.batch_size or max(half_batch_size(shape[1]), bounded)
         return [Batching.plan(shape, n_trees, size, self.sampler, by_ranks=True)]

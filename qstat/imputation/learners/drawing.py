@@ -3,7 +3,7 @@
 import numpy as np
 
 from qstat.arrays import Floats
-from qstat.imputation.boosting import boost
+from qstat.imputation.boosting import boost, in_blocks
 from qstat.imputation.donors import expected_sizes, gather_donors
 from qstat.imputation.filling import Filling, Link
 from qstat.imputation.learners.base import Lesson
@@ -36,7 +36,8 @@ class DrawingLearner(BoostedLearner):
             regress(described, targets, predictors, is_number=is_number),
             self._growth(COARSE_SPLITS),
         )
-        fit = boost(described, predictors.dims, targets, line.fitted, self.counts[0], rows, growth, seed)
+        features, lanes = in_blocks(described, predictors.dims)
+        fit = boost(features, lanes, targets, line.fitted, self.counts[0], rows, growth, seed)
         linear = (fit.weight * line.slopes.T).astype(np.float32, order="C")
         linear[:, self.n_dims] += fit.intercept
         patterns = coding.patterns_of(column)

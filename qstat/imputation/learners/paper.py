@@ -17,7 +17,7 @@ class PaperLearner(Learner):
     """A plain forest on the other columns, its rows picked afresh from batches stratified by the target."""
 
     def _plan(self, column: int) -> Batching:
-        n_observed = int(np.count_nonzero(~np.isnan(self.training.columns[column])))
+        n_observed = int(np.count_nonzero(~self.training.rows.blank[column]))
         shape, settings = (n_observed, len(self._other_dims(column))), self.settings
         return Batching.plan(
             shape, settings.n_estimators, settings.batch_size or 2, self.sampler, by_ranks=False

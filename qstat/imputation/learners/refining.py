@@ -4,7 +4,7 @@ import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
 from qstat.dpp.sampler import Sampler
-from qstat.imputation.boosting import boost
+from qstat.imputation.boosting import boost, in_blocks
 from qstat.imputation.filling import Filling, Link
 from qstat.imputation.learners.base import Lesson, Training
 from qstat.imputation.learners.boosted import COARSE_SPLITS, BoostedLearner
@@ -28,7 +28,7 @@ class RefiningLearner(BoostedLearner):
         super().begin(seed, threads)
         self.unseen: dict[int, list[Floats]] = {column: [] for column in range(len(self.predictors))}
         self.gains = np.zeros((self.settings.max_iter, len(self.predictors)))
-        incomplete = np.isnan(self.training.columns).any(axis=1)
+        incomplete = self.training.rows.blank.any(axis=1)
         self.closeness = (
             np.maximum.reduceat(self.training.started.relevance, self.coding.starts[:-1], axis=1) * incomplete
         )
@@ -44,15 +44,16 @@ class RefiningLearner(BoostedLearner):
         targets, base = _outputs(filling.coded, described, rows, outputs.start, outputs.stop)
         is_fine = number > 0 and self.gains[number - 1, column] >= _FINE_GAIN
         growth = self._growth(_FINE_SPLITS if is_fine else COARSE_SPLITS)
-        fit = boost(
-            described, self.predictors[column], targets, base, self.counts[number], rows, growth, seed
-        )
+        features, lanes = in_blocks(described, self.predictors[column])
+        del described
+        fit = boost(features, lanes, targets, base, self.counts[number], rows, growth, seed)
         linear = np.zeros((len(fit.intercept), self.n_dims + 1), np.float32)
         np.fill_diagonal(linear[:, outputs], fit.weight)
         linear[:, -1] = fit.intercept
         gain = self.gains[number, column] = 1 - (fit.error / fit.base_error) ** 2 if fit.base_error else 0.0
-        self.unseen[column].append(fit.unseen)
-        return Lesson(Step(column, linear, fit.trees), None, fit.error, gain < LEAST_GAIN)
+        settled = gain < LEAST_GAIN or number + 1 == self.settings.max_iter
+        self.unseen[column] = [] if settled else [*self.unseen[column], fit.unseen]
+        return Lesson(Step(column, linear, fit.trees), None, fit.error, settled)
 
 
 @kernel

@@ -7,9 +7,8 @@ import pandas as pd
 
 from qstat.errors import InputError
 from qstat.imputation import indicators
-from qstat.imputation.model import Model, cells_to_fill, is_partitioned, write_fills
+from qstat.imputation.model import Model, is_partitioned
 from qstat.imputation.partitioned.tasks import check_frame, dd, located, shared
-from qstat.kernels import threads
 from qstat.tables import Schema
 
 
@@ -48,12 +47,8 @@ def _fill_partition(
 def _filled(part: pd.DataFrame, model: Model, where: dict[Hashable, Any]) -> pd.DataFrame:
     if wider := _types_with_room(model.schema, part):
         part = part.astype(wider).copy()
-    matrix = model.schema.encode(part)
-    cells = cells_to_fill(model.schema, part, matrix, where or None)
-    if cells.any():
-        with threads(1) as pool:  # Dask runs partitions side by side.
-            model.chain.fill(matrix.T, pool)
-    return write_fills(model.schema, part, matrix, cells, warn=False)
+    # Dask runs partitions side by side, and the survey has warned already.
+    return model.transform(part, where=where or None, n_jobs=1, warn=False)
 
 
 def _split_where(where: Any, table: Any) -> tuple[dict[Hashable, Any], dict[Hashable, Any]]:

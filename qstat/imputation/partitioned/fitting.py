@@ -14,6 +14,7 @@ import pandas as pd
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 from qstat.hashing import row_keys, with_copies_parted
+from qstat.imputation.learners import Training
 from qstat.imputation.model import Model, Recipe, fit_sample
 from qstat.imputation.partitioned.survey import surveyed_schema
 from qstat.imputation.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
@@ -33,9 +34,13 @@ def fit(table: Any, recipe: Recipe, *, for_new_rows: bool = True) -> Model:
     budget = row_budget(replace(recipe.settings, paper=False), survey.n_rows, len(n_blank))
     chosen = _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget)
     sample = Sample.of(chosen, replace(recipe.settings, max_rows=len(chosen)))
-    sample = sample._replace(n_rows=survey.n_rows, n_blank=n_blank)
+    counted = sample._replace(n_rows=survey.n_rows, n_blank=n_blank)
     with threads(recipe.n_jobs) as pool:
-        model = fit_sample(schema, sample, recipe, pool, for_new_rows=for_new_rows, keep=True)[0]
+        training = Training.of(recipe.settings, schema, sample.columns_of(chosen), pool)
+        # Partitions are filled as new rows are, even if the sample is the whole table.
+        model = fit_sample(
+            schema, counted, training, recipe, pool, for_new_rows=for_new_rows or counted.is_whole
+        )[0]
     survey.warn_of_blanks(schema)
     return model
 
