@@ -5,22 +5,25 @@ import pickle
 import shutil
 import sys
 import threading
+from io import BufferedReader
 from pathlib import Path
-from queue import SimpleQueue
-from typing import IO, Any
+from queue import Queue
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 
-def _to_r(value: Any, r: Any) -> Any:
+def _to_r(value: Any, r: Any, source: BufferedReader) -> Any:
     if value is None:
         return r.NULL
     if isinstance(value, dict):
-        return r.baseenv["list"](**{name: _to_r(item, r) for name, item in value.items()})
-    if isinstance(value, np.ndarray):
-        vector = r.IntSexpVector if value.dtype == np.int32 else r.FloatSexpVector
-        return vector.from_memoryview(memoryview(value))
+        return r.baseenv["list"](**{name: _to_r(item, r, source) for name, item in value.items()})
+    if isinstance(value, tuple):  # An array follows the request, and is read straight into R's memory.
+        vector = r.baseenv["vector"](value[0], float(value[1]))
+        if value[1]:
+            source.readinto(np.asarray(vector))
+        return vector
     if isinstance(value, bytes):
         return r.ByteSexpVector.from_memoryview(memoryview(value))
     if isinstance(value, list | str):
@@ -39,11 +42,12 @@ def _from_r(value: Any, r: Any) -> Any:
     return list(value) if isinstance(value, r.StrSexpVector) else None
 
 
-def _listen(source: IO[bytes], requests: "SimpleQueue[Any]", r_folder: str) -> None:
+def _listen(source: BufferedReader, requests: "Queue[Any]", r_folder: str) -> None:
     """Read on a thread of its own, so that the worker ends with its parent even in the middle of a fit."""
     try:
         while True:
             requests.put(pickle.load(source))
+            requests.join()  # until its arrays have been read too
     finally:
         shutil.rmtree(r_folder, ignore_errors=True)
         os._exit(0)
@@ -67,7 +71,7 @@ def main() -> None:
     for script in sorted((Path(__file__).parent / "R").glob("*.R")):
         r.baseenv["source"](str(script))
     serve, pools = r.globalenv["serve"], ThreadpoolController()
-    requests: SimpleQueue[Any] = SimpleQueue()
+    requests: Queue[Any] = Queue()
     threading.Thread(target=_listen, args=(source, requests, r.baseenv["tempdir"]()[0]), daemon=True).start()
     reply = None  # The first reply says that R is up.
     while True:
@@ -75,8 +79,10 @@ def main() -> None:
         replies.flush()
         reply = None
         request = requests.get()
-        with pools.limit(limits=request["threads"]):
-            reply = _from_r(serve(_to_r(request, r)), r)
+        threads, request = request["threads"], _to_r(request, r, source)
+        requests.task_done()
+        with pools.limit(limits=threads):
+            reply = _from_r(serve(request), r)
         del request
 
 

@@ -31,7 +31,8 @@ def with_factors(frame: pd.DataFrame) -> pd.DataFrame:
     typed = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if isinstance(dtype, pd.StringDtype):
-            typed.isetitem(position, frame.iloc[:, position].astype("category"))
+            codes, labels = pd.factorize(frame.iloc[:, position], sort=True)
+            typed.isetitem(position, pd.Categorical.from_codes(codes, labels, validate=False))
     return typed
 
 
@@ -81,25 +82,26 @@ class Layout:
         return frame[self.names]
 
     def encode(self, frame: pd.DataFrame, *, allow_blanks: bool) -> dict[str, Any]:
-        columns = {}
+        columns, has_blanks = {}, False
         for position, ((name, column), levels) in enumerate(zip(frame.items(), self.levels, strict=True)):
             if levels is None:
                 try:
                     values: Any = np.ascontiguousarray(column.to_numpy(np.float64, na_value=np.nan))
                 except (TypeError, ValueError):
                     raise InputError(f"Column {name!r} held numbers when fitted, and now does not.") from None
-                refuse_cells(np.isinf(values), name, "an infinite value")
-                blank = np.isnan(values)
+                blank = ~np.isfinite(values)
             else:
                 codes, labels = _coded(column)
                 values = np.append(levels.get_indexer(labels) + 1, _R_INTEGER_NA).astype(np.int32).take(codes)
                 refuse_cells(values == 0, name, "a category that the fitted table lacked")
                 blank = codes < 0
-            if not allow_blanks:
-                refuse_cells(blank, name, "a blank, which this model cannot take,")
+            if blank.any():
+                has_blanks = True
+                refuse_cells(np.isinf(values), name, "an infinite value")
+                refuse_cells(blank & (not allow_blanks), name, "a blank, which this model cannot take,")
             columns[f"v{position}_"] = values
         n_levels = [0 if levels is None else len(levels) for levels in self.levels]
-        return {"columns": columns, "n_levels": np.array(n_levels, dtype=np.int32)}
+        return {"columns": columns, "n_levels": np.array(n_levels, dtype=np.int32), "has_blanks": has_blanks}
 
     def fill(self, frame: pd.DataFrame, fills: Floats) -> pd.DataFrame:
         """A copy of `frame` with `fills` in its blanks, column by column."""

@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+import numpy as np
+
 from qstat.errors import install_command
 from rbridge.errors import RError, RMissingError, RTimeoutError, r_install_command
 
@@ -49,12 +51,21 @@ def _environment() -> dict[str, str]:
     return environment
 
 
+def _with_arrays_aside(value: Any, arrays: list[np.ndarray]) -> Any:
+    """`value` with each array moved to `arrays`, and its R type and length in its place."""
+    if isinstance(value, dict):
+        return {name: _with_arrays_aside(item, arrays) for name, item in value.items()}
+    if not isinstance(value, np.ndarray):
+        return value
+    kind, dtype = ("integer", np.int32) if value.dtype == np.int32 else ("double", np.float64)
+    arrays.append(np.ascontiguousarray(value, dtype))
+    return kind, value.size
+
+
 class _Worker:
     def __init__(self) -> None:
         if find_spec("rpy2") is None:
-            raise RMissingError(
-                f"This needs R and rpy2. Install R, then run: {install_command('r')}"
-            )
+            raise RMissingError(f"This needs R and rpy2. Install R, then run: {install_command('r')}")
         self.log = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the worker
         self.process: Any = subprocess.Popen(
             [sys.executable, "-P", str(Path(__file__).with_name("_worker.py"))],
@@ -84,7 +95,9 @@ class _Worker:
             if timeout is not None:
                 timer.start()
             if request is not None:
-                pickle.dump(request, self.process.stdin, protocol=5)
+                arrays: list[np.ndarray] = []
+                pickle.dump(_with_arrays_aside(request, arrays), self.process.stdin, protocol=5)
+                self.process.stdin.writelines(array.data for array in arrays)
                 self.process.stdin.flush()
             return pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):

@@ -2,7 +2,7 @@
 
 held <- new.env()
 
-is_installed <- function(name) nzchar(system.file(package = name))
+is_installed <- function(name) isNamespaceLoaded(name) || nzchar(system.file(package = name))
 
 # Columns arrive under generated names: doubles for numbers, level numbers for factors.
 as_frame <- function(table) {
@@ -10,7 +10,7 @@ as_frame <- function(table) {
     if (n_levels > 0) {
       return(structure(column, levels = as.character(seq_len(n_levels)), class = "factor"))
     }
-    if (anyNA(column)) column[is.na(column)] <- NA_real_
+    if (table$has_blanks) column[is.na(column)] <- NA_real_
     column
   }
   list2DF(Map(restore, table$columns, table$n_levels))
