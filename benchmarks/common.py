@@ -55,6 +55,8 @@ def _cell(value: Any) -> str:
         return str(value)
     if np.isnan(value):
         return "–"
+    if np.isinf(value):
+        return "stopped"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 

@@ -22,6 +22,7 @@ from qstat.compare import hide
 from qstat.quantum import QuantumSampler
 
 _DRAWS, _K, _M, _REPEATS = 100, 5, 5, 3
+_MOST_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,10 @@ class Job(NamedTuple):
 
 
 def _in_r(work: Callable[[], Any]) -> float:
-    work()
+    try:
+        work()
+    except rbridge.RTimeoutError:
+        return np.inf
     return rbridge.last_seconds()
 
 
@@ -102,7 +106,7 @@ def new_rows(on: Inputs) -> Job:
 
 def multiple(on: Inputs) -> Job:
     """mice's pmm"""
-    peer = rbridge.Mice("pmm", m=_M, n_jobs=on.threads, random_state=0)
+    peer = rbridge.Mice("pmm", m=_M, n_jobs=on.threads, random_state=0, timeout=_MOST_SECONDS)
     return Job(
         lambda: qstat.multiple_impute(on.holed, _M, **on.options),
         lambda: _in_r(lambda: peer.multiple_impute(on.holed)),

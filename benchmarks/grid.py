@@ -42,6 +42,7 @@ def warm(options: argparse.Namespace) -> pd.DataFrame:
                 try:
                     job = FEATURES[feature](inputs)
                     rows[feature, shape] = _timed(job, folder, with_peer=not options.no_peers)
+                    print(feature, shape, rows[feature, shape], file=sys.stderr)
                 except InputError as refusal:
                     print(f"{feature}, {shape}: {refusal}", file=sys.stderr)
             done = [feature for feature, table in rows if table == shape]
