@@ -101,7 +101,8 @@ def new_rows(on: Inputs) -> Job:
         return seconds(lambda: miceforest_new_rows(kernel, on.new))
 
     command = f"impute new.csv --model model.qstat -o out.csv --threads {on.threads}"
-    return Job(lambda: model.transform(on.new), peer, command)
+    # On the wide table, miceforest outgrows 24 GB of memory.
+    return Job(lambda: model.transform(on.new), peer if on.holed.shape[1] < 250 else None, command)
 
 
 def multiple(on: Inputs) -> Job:
