@@ -1,6 +1,8 @@
 """The `qstatkit` command. Each command's module imports its numerical libraries only when it runs."""
 
 import argparse
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -25,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name in _COMMANDS:
         import_module(f"qstat.cli.{name}").add_parser(commands)
     options = parser.parse_args(arguments)
+    # Searching the loaded libraries for garbage at exit would take a tenth of a short run.
+    atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

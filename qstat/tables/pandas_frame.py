@@ -30,7 +30,8 @@ class PandasFrame:
         return "float64" if dtype == np.float64 else str(dtype)  # NumPy is slow to spell a type.
 
     def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
-        plain = [j for j in positions if _is_plain(self.dtypes[j], "fiu")]
+        # Taking a block costs as much as reading several columns singly.
+        plain = [j for j in positions if _is_plain(self.dtypes[j], "fiu")] if len(positions) > 1 else []
         for group in self._groups(plain):
             yield from zip(group, self._take(group).to_numpy(float).T, strict=True)
         for j in sorted(set(positions).difference(plain)):
@@ -62,7 +63,8 @@ class PandasFrame:
 
     def _series(self, position: int) -> pd.Series:
         name = self.names[position]
-        return self.table[name] if isinstance(name, str) else self.table.iloc[:, position]
+        by_name = isinstance(name, str) and self.table.columns.is_unique
+        return self.table[name] if by_name else self.table.iloc[:, position]
 
 
 def _is_plain(dtype: Any, kinds: str) -> bool:
