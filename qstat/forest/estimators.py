@@ -61,6 +61,8 @@ class _Forest(BaseEstimator):
         with threads(self.n_jobs) as pool:
             with announced(sampler, [plan]):
                 counts = pick_subsets(X, np.argsort(strata[order], kind="stable"), plan, sampler, seed, pool)
+            self._signs = self._orientation(X)
+            X *= self._signs
             trees = grow_forest(
                 self._features(X), targets, counts, growth, seed, pool, exact=self.splitter == "best"
             )
@@ -93,6 +95,16 @@ class _Forest(BaseEstimator):
         tries = max(1, int(self.max_features * n_features))
         return Growth(check_count("min_samples_leaf", self.min_samples_leaf), 2, depth, tries, 0)
 
+    def _orientation(self, X: Floats) -> Floats:
+        """−1 for a feature to be turned over, so that its rarer end is its upper one.
+
+        A random cut that finds only the common value in its sample of rows can part it from larger values alone.
+        """
+        if self.splitter == "best":
+            return np.ones(X.shape[1], np.float32)
+        at_top, at_bottom = (np.count_nonzero(end == X, axis=0) for end in (X.max(axis=0), X.min(axis=0)))
+        return np.where(at_top > at_bottom, -1, 1).astype(np.float32)
+
     def _features(self, X: Floats) -> Floats:
         """Random splits read whole SIMD blocks, which repeats of the features fill."""
         width = X.shape[1] if self.splitter == "best" else -(-X.shape[1] // WIDTH) * WIDTH
@@ -100,7 +112,7 @@ class _Forest(BaseEstimator):
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        features = np.require(validate_data(self, X, dtype=np.float32, reset=False), requirements=["C", "W"])
+        features = np.multiply(validate_data(self, X, dtype=np.float32, reset=False), self._signs, order="C")
         with threads(self.n_jobs) as pool:
             parts = pool.over_ranges(
                 lambda start, stop: sum_leaves(self.trees_, features, np.arange(start, stop)),

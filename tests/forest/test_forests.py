@@ -108,3 +108,14 @@ def test_a_deterministic_forest_ignores_seed_threads_and_row_order(splitter):
 def test_a_bad_option_is_named(option):
     with pytest.raises(qstat.InputError, match=next(iter(option))):
         DPPForestRegressor(**option).fit(np.eye(4), np.arange(4))
+
+
+@pytest.mark.parametrize("rare", [0, 1])
+def test_a_rare_group_gets_its_mean_however_it_is_coded(rare):
+    rng = np.random.default_rng(1)
+    group = rng.random(2000) < 0.03
+    X = np.column_stack([np.where(group, rare, 1 - rare), rng.random(2000) < 0.5])
+    y = 10 * group + rng.normal(size=2000)
+    forest = DPPForestRegressor(oob_score=True).fit(X, y)
+    assert forest.predict(X[group]).mean() == pytest.approx(y[group].mean(), abs=0.3)
+    assert forest.oob_prediction_[group].mean() == pytest.approx(y[group].mean(), abs=0.3)
