@@ -21,6 +21,22 @@ from qstat.hashing import distinct_row_keys
 from qstat.kernels import threads
 
 _ROWS_A_THREAD = 256
+_LEAST_RANKED = 2  # features
+
+
+def _for_ranking(X: Floats, seed: int) -> Floats:
+    """X, with the ties of each feature that is mostly ties broken in an order of its own.
+
+    Features whose ranks agree leave a batch's odd row always to its first tree. The second tree then never
+    sees a rare group, and halves its effect. For that reason too, a lone feature gets a constant beside it.
+    """
+    columns = np.zeros((max(X.shape[1], _LEAST_RANKED), len(X)), np.float32)
+    columns[: X.shape[1]] = X.T
+    ordered, rng = np.sort(columns), np.random.default_rng([seed, 1])
+    for j in np.flatnonzero(2 * np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1) > len(X)):
+        shuffled = rng.permutation(len(X))
+        columns[j, shuffled[np.argsort(columns[j, shuffled], kind="stable")]] = np.arange(len(X))
+    return columns.T
 
 
 class _Forest(BaseEstimator):
@@ -58,9 +74,12 @@ class _Forest(BaseEstimator):
         # Rows in content order, so that their order in X cannot matter.
         order = np.argsort(distinct_row_keys(np.vstack([X.T, strata]).astype(np.float64, order="C")))
         X, targets = np.ascontiguousarray(X[order]), targets[order].astype(np.float32)
+        seen = _for_ranking(X, seed) if plan.by_ranks and sampler is not None else X
         with threads(self.n_jobs) as pool:
             with announced(sampler, [plan]):
-                counts = pick_subsets(X, np.argsort(strata[order], kind="stable"), plan, sampler, seed, pool)
+                counts = pick_subsets(
+                    seen, np.argsort(strata[order], kind="stable"), plan, sampler, seed, pool
+                )
             self._signs = self._orientation(X)
             X *= self._signs
             trees = grow_forest(
@@ -78,10 +97,11 @@ class _Forest(BaseEstimator):
         if self.kernel not in ("ranks", "values"):
             raise unknown("kernel", self.kernel, ("ranks", "values"))
         by_ranks, size = self.kernel == "ranks", self.batch_size
+        width = max(self.n_features_in_, _LEAST_RANKED) if by_ranks else self.n_features_in_
         if size is None:
-            size = half_batch_size(self.n_features_in_) if by_ranks else 150
+            size = half_batch_size(width) if by_ranks else 150
         n_trees, size = check_count("n_estimators", self.n_estimators), check_count("batch_size", size, 2)
-        return Batching.plan((n_rows, self.n_features_in_), n_trees, size, sampler, by_ranks=by_ranks)
+        return Batching.plan((n_rows, width), n_trees, size, sampler, by_ranks=by_ranks)
 
     def _growth(self) -> Growth:
         if self.splitter not in ("best", "random"):

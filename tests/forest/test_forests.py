@@ -119,3 +119,17 @@ def test_a_rare_group_gets_its_mean_however_it_is_coded(rare):
     forest = DPPForestRegressor(oob_score=True).fit(X, y)
     assert forest.predict(X[group]).mean() == pytest.approx(y[group].mean(), abs=0.3)
     assert forest.oob_prediction_[group].mean() == pytest.approx(y[group].mean(), abs=0.3)
+
+
+@pytest.mark.parametrize("n_flags", [1, 2, 3, 8])
+def test_a_table_of_rare_flags_keeps_their_whole_effect(n_flags):
+    rng = np.random.default_rng(0)
+    X = rng.random((2000, n_flags)) < 0.03
+    y = 10 * X[:, 0] + rng.normal(size=2000)
+    predicted = DPPForestRegressor().fit(X, y).predict(X[X[:, 0]])
+    assert predicted.mean() == pytest.approx(y[X[:, 0]].mean(), abs=0.3)
+
+
+def test_one_marker_that_decides_the_class_gives_certainty():
+    X = np.random.default_rng(0).normal(size=(1000, 1))
+    assert DPPForestClassifier().fit(X, X[:, 0] > 1.3).predict_proba([[2.0]])[0, 1] > 0.95
