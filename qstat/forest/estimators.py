@@ -39,6 +39,18 @@ def _for_ranking(X: Floats, seed: int) -> Floats:
     return columns.T
 
 
+def _origin_and_unit(y: Floats) -> tuple[float, float]:
+    """Trees work in float32 and ignore tiny gains, so they get a target free of origin and unit.
+
+    The unit is the range, unless an outlier would then make every other difference tiny.
+    """
+    origin, span = float(np.median(y)), float(np.ptp(y))
+    if not span:
+        return origin, 1.0
+    typical = np.median(np.abs(y[y != origin] - origin))
+    return origin, float(np.clip(100 * typical, 1e-9 * span, span))  # The floor keeps squares finite.
+
+
 class _Forest(BaseEstimator):
     def __init__(
         self,
@@ -169,8 +181,7 @@ class DPPForestRegressor(RegressorMixin, _Forest):
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True)
         y = y.astype(np.float64)
-        # Trees work in float32, so they get a target free of origin and unit.
-        self._origin, self._unit = np.median(y), np.ptp(y) or 1.0
+        self._origin, self._unit = _origin_and_unit(y)
         unseen = self._fit(X, y, ((y - self._origin) / self._unit)[:, np.newaxis])
         if unseen is not None:
             self.oob_prediction_ = unseen[:, 0] * self._unit + self._origin

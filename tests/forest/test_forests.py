@@ -133,3 +133,10 @@ def test_a_table_of_rare_flags_keeps_their_whole_effect(n_flags):
 def test_one_marker_that_decides_the_class_gives_certainty():
     X = np.random.default_rng(0).normal(size=(1000, 1))
     assert DPPForestClassifier().fit(X, X[:, 0] > 1.3).predict_proba([[2.0]])[0, 1] > 0.95
+
+
+@pytest.mark.parametrize("outlier", [999_999, 1e12])
+def test_one_huge_target_leaves_the_other_rows_predictable(outlier):
+    X, new = np.random.default_rng(0).normal(size=(2, 1000, 3))
+    predicted = DPPForestRegressor().fit(X, np.append(outlier, X[1:, 0])).predict(new)
+    assert np.median(np.abs(predicted - new[:, 0])) < 0.02
