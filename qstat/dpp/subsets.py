@@ -128,14 +128,31 @@ def pick_subsets(
             if len(batches):
                 vectors, ranks = orthonormalise(views, members, sizes, batches)
                 stream = rng if n_parts == 1 else np.random.default_rng([seed, part, step])
-                picks = sampler.pick(Bases(vectors, sizes[batches], ranks), plan.draws, stream)
-                record(np.ascontiguousarray(picks, np.int64), members, sizes, batches, mine + step, counts)
+                bases = Bases(vectors, sizes[batches], ranks)
+                picks = sampler.pick(bases, plan.draws, stream)
+                record(
+                    _checked(picks, bases, plan.draws, sampler), members, sizes, batches, mine + step, counts
+                )
 
     # The number of parts follows the work alone, so that draws do not depend on the number of threads.
     work = plan.n_trees * n_rows * plan.k**2
     n_parts = min(len(trees), 2 ** bisect(_WORK_TO_SPLIT, work)) if sampler.concurrent else 1
     threads.map(partial(sample, n_parts=n_parts), range(n_parts))
     return counts
+
+
+def _checked(picks: Ints, bases: Bases, n_draws: int, sampler: Sampler) -> Ints:
+    """`record` checks no bounds, so a mistake in a user's sampler would write outside its arrays."""
+    picks, name = np.ascontiguousarray(picks, np.int64), type(sampler).__name__
+    if picks.ndim != 3 or picks.shape[:2] != (len(bases), n_draws):
+        raise InputError(
+            f"{name}.pick must return the shape ({len(bases)}, {n_draws}, rank), not {picks.shape}."
+        )
+    if (picks >= bases.n_rows[:, np.newaxis, np.newaxis]).any():
+        raise InputError(
+            f"{name}.pick returned a row number beyond its batch. Rows count from 0 in each batch."
+        )
+    return picks
 
 
 def _rank_views(features: Floats, plan: Batching, rng: np.random.Generator) -> Floats:

@@ -82,3 +82,22 @@ def test_the_announced_work_is_the_work_done(kind, shape, size, by_ranks):
     sampler = Counting()
     subsets(normal(*shape), 4, size, sampler, by_ranks=by_ranks)
     assert (sampler.calls, sampler.bases) == (sampler.workload.calls, sampler.workload.bases)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda picks: picks + 10**9, "beyond its batch"),
+        (lambda picks: picks + 1, "beyond its batch"),
+        (lambda picks: picks[:1], "shape"),
+        (lambda picks: picks[:, 0], "shape"),
+        (lambda picks: picks.repeat(2, axis=1), "shape"),
+    ],
+)
+def test_a_mistake_in_a_users_sampler_is_named(spoil, message):
+    class Mine(ExactSampler):
+        def pick(self, bases, n_draws, rng):
+            return spoil(super().pick(bases, n_draws, rng))
+
+    with pytest.raises(qstat.InputError, match=f"Mine.pick .*{message}"):
+        subsets(normal(80, 3), 10, 8, Mine())
