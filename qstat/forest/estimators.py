@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.multiclass import check_classification_targets
@@ -51,6 +52,25 @@ def _origin_and_unit(y: Floats) -> tuple[float, float]:
     return origin, float(np.clip(100 * typical, 1e-9 * span, span))  # The floor keeps squares finite.
 
 
+def _refuse_cells(X: Any) -> None:
+    """Name the first cell of a data frame or float matrix that the trees cannot take."""
+    if not hasattr(X, "columns") and not (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f"):
+        return
+    for name, column in pd.DataFrame(
+        X if isinstance(X, pd.DataFrame | np.ndarray) else {n: list(X[n]) for n in X.columns}
+    ).items():
+        numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64)
+        if len(rows := np.flatnonzero(~(np.abs(numbers) <= np.finfo(np.float32).max))):
+            what = "infinite or too large for float32" if np.abs(numbers[rows[0]]) > 0 else "not a number"
+            what = "blank (NaN)" if column.isna().iloc[rows[0]] else what
+            raise InputError(f"Column {name!r} is {what} in row {rows[0] + 1}.") from None
+
+
+def _refuse_targets(bad: Any) -> None:
+    if bad.any():
+        raise InputError(f"y is blank (NaN) or infinite in row {np.argmax(bad) + 1}.")
+
+
 class _Forest(BaseEstimator):
     def __init__(
         self,
@@ -78,6 +98,13 @@ class _Forest(BaseEstimator):
         self.oob_score = oob_score
         self.random_state = random_state
         self.n_jobs = n_jobs
+
+    def _validated(self, X: Any, **options: Any) -> Any:
+        try:
+            return validate_data(self, X, dtype=np.float32, **options)
+        except (TypeError, ValueError):
+            _refuse_cells(X)  # scikit-learn names no column or row.
+            raise
 
     def _fit(self, X: Floats, strata: Floats | Ints, targets: Floats) -> Floats | None:
         """Grow the forest. With `oob_score`, returns predictions, NaN for a row that every tree trained on."""
@@ -144,7 +171,7 @@ class _Forest(BaseEstimator):
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        features = np.multiply(validate_data(self, X, dtype=np.float32, reset=False), self._signs, order="C")
+        features = np.multiply(self._validated(X, reset=False), self._signs, order="C")
         with threads(self.n_jobs) as pool:
             parts = pool.over_ranges(
                 lambda start, stop: sum_leaves(self.trees_, features, np.arange(start, stop)),
@@ -179,8 +206,9 @@ class DPPForestRegressor(RegressorMixin, _Forest):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float32, y_numeric=True)
+        X, y = self._validated(X, y=y, y_numeric=True)
         y = y.astype(np.float64)
+        _refuse_targets(~np.isfinite(y))  # scikit-learn lets None through, which becomes NaN.
         self._origin, self._unit = _origin_and_unit(y)
         unseen = self._fit(X, y, ((y - self._origin) / self._unit)[:, np.newaxis])
         if unseen is not None:
@@ -197,7 +225,8 @@ class DPPForestClassifier(ClassifierMixin, _Forest):
     """`DPPForestRegressor` for classes. `oob_score` sets `oob_decision_function_` and `oob_score_`."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float32)
+        X, y = self._validated(X, y=y)
+        _refuse_targets(pd.isna(y))
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         unseen = self._fit(X, codes, np.equal.outer(codes, np.arange(len(self.classes_))))

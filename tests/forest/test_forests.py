@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -140,3 +141,27 @@ def test_one_huge_target_leaves_the_other_rows_predictable(outlier):
     X, new = np.random.default_rng(0).normal(size=(2, 1000, 3))
     predicted = DPPForestRegressor().fit(X, np.append(outlier, X[1:, 0])).predict(new)
     assert np.median(np.abs(predicted - new[:, 0])) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (pd.array([1, 2, None, 4], "Int64"), "blank .* row 3"),
+        ([1, np.inf, 3, 4], "infinite .* row 2"),
+        (["1", "2", "3", "Jane Doe"], "not a number in row 4"),
+        (pd.Timestamp("2020-01-01"), "not a number in row 1"),
+    ],
+)
+def test_a_bad_cell_is_named(cells, message):
+    table = pd.DataFrame({"smoker": [True, False, True, False], "dose": [1.0, 2.0, 3.0, 4.0]})
+    forest = DPPForestRegressor(2).fit(table, range(4))
+    with pytest.raises(qstat.InputError, match=f"'dose' is {message}"):
+        forest.predict(table.assign(dose=cells))
+    with pytest.raises(qstat.InputError, match=f"'dose' is {message}"):
+        forest.fit(table.assign(dose=cells), range(4))
+
+
+@pytest.mark.parametrize("kind", [DPPForestRegressor, DPPForestClassifier])
+def test_none_in_the_target_is_named(kind):
+    with pytest.raises(qstat.InputError, match=r"y is blank.* row 3"):
+        kind(2).fit(np.eye(4), [1, 0, None, 1])
