@@ -34,6 +34,10 @@ class REstimator(BaseEstimator):
         session.call("list", packages=self.packages())
 
     def _begin(self, table: Any) -> pd.DataFrame:
+        # If this fit fails, the last one's model must not be read with the new columns.
+        for name in ("model_", "training_"):
+            if hasattr(self, name):
+                delattr(self, name)
         frame = as_frame(table)
         self.layout_ = Layout.of(frame)
         self.n_features_in_ = frame.shape[1]

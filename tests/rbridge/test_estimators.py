@@ -5,6 +5,7 @@ import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
 import rbridge
@@ -129,3 +130,11 @@ def test_no_text_reaches_r_and_labels_come_back(name, labels):
     assert sent_name == "v0_" and codes.dtype == np.int32
     assert list(layout.fill(frame, codes[:1].astype(float))[name]) == [*labels, labels[0]]
     assert layout.explain("bad v0_") == f"bad {name!r}"
+
+
+def test_a_failed_refit_leaves_no_model_to_read_with_the_wrong_columns():
+    model = ready(rbridge.PoissonGLM()).fit(TABLE.iloc[:, [0, 1]], COUNT)
+    with pytest.raises(rbridge.RError, match="negative"):
+        model.fit(TABLE.iloc[:, [1, 0]], -COUNT)
+    with pytest.raises(NotFittedError):
+        model.predict(TABLE.iloc[:, [0, 1]])
