@@ -79,12 +79,18 @@ class Layout:
             return frame.set_axis(self.names, axis=1)
         if len(odd := self.names.symmetric_difference(frame.columns, sort=False)):
             raise InputError(f"The table's columns differ from the fitted ones in {list(odd)}.")
+        if len(
+            repeated := self.names[self.names.duplicated()].append(frame.columns[frame.columns.duplicated()])
+        ):
+            raise InputError(f"More than one column is named {repeated[0]!r}.")
         return frame[self.names]
 
     def encode(self, frame: pd.DataFrame, *, allow_blanks: bool) -> dict[str, Any]:
         columns, has_blanks = {}, False
         for position, ((name, column), levels) in enumerate(zip(frame.items(), self.levels, strict=True)):
             if levels is None:
+                if column.dtype.kind in "mM":  # These would pass as counts of microseconds.
+                    raise InputError(f"Column {name!r} held numbers when fitted, and now holds times.")
                 try:
                     values: Any = np.ascontiguousarray(column.to_numpy(np.float64, na_value=np.nan))
                 except (TypeError, ValueError):

@@ -87,6 +87,8 @@ def test_without_lasso2_lars_runs_and_is_named(monkeypatch):
         (lambda t: t.drop(columns="if"), r"differ.*\['if'\]"),
         (lambda t: t.assign(**{"age (years)": np.inf}), "infinite"),
         (lambda t: t.assign(**{"age (years)": "old"}), "held numbers"),
+        (lambda t: t.assign(**{"age (years)": pd.Timestamp("2020-01-01")}), "now holds times"),
+        (lambda t: t[[*t.columns, "if"]], "More than one column is named 'if'"),
     ],
 )
 def test_bad_new_rows_are_named(change, message):
