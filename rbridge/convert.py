@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from qstat.arrays import Floats
+from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 
 _R_INTEGER_NA = np.iinfo(np.int32).min
@@ -108,6 +108,15 @@ class Layout:
             columns[f"v{position}_"] = values
         n_levels = [0 if levels is None else len(levels) for levels in self.levels]
         return {"columns": columns, "n_levels": np.array(n_levels, dtype=np.int32), "has_blanks": has_blanks}
+
+    def unused_levels(self, encoded: dict[str, Any]) -> dict[str, Ints]:
+        """The level numbers that no row of a complete table has, for each column with any."""
+        unused = {
+            column: np.flatnonzero(np.bincount(codes, minlength=len(levels) + 1)[1:] == 0) + 1
+            for (column, codes), levels in zip(encoded["columns"].items(), self.levels, strict=True)
+            if levels is not None
+        }
+        return {column: numbers for column, numbers in unused.items() if len(numbers)}
 
     def fill(self, frame: pd.DataFrame, fills: Floats) -> pd.DataFrame:
         """A copy of `frame` with `fills` in its blanks, column by column."""

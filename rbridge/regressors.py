@@ -1,5 +1,6 @@
 """R's regression models, each tuned in its package's usual way."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
@@ -9,7 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from qstat.arrays import Floats, Seed
-from qstat.errors import InputError, check_count, unknown
+from qstat.errors import InputError, QstatWarning, check_count, unknown
 from rbridge import session
 from rbridge.base import REstimator, given
 from rbridge.convert import as_frame, with_factors
@@ -52,13 +53,23 @@ class _Regressor(RegressorMixin, REstimator):
 
     def _fit(self, X: Any, y: Any, **extra: Any) -> Self:
         frame = self._begin(with_factors(as_frame(X)))
-        data = {"x": self.layout_.encode(frame, allow_blanks=False), "y": _numbers("y", y, len(frame))}
+        table = self.layout_.encode(frame, allow_blanks=False)
+        data = {"x": table, "y": _numbers("y", y, len(frame))}
+        self._unused = self.layout_.unused_levels(table)
         self.model_ = self._call(self._fitter, {**data, **self._options(), **extra}).model
         return self
 
     def predict(self, X: Any) -> Floats:
         check_is_fitted(self, "model_")
         table = self.layout_.encode(self.layout_.align(X), allow_blanks=False)
+        for column, levels in self._unused.items():
+            if (unused := np.isin(table["columns"][column], levels)).any():
+                warnings.warn(
+                    f"Column {self.layout_.explain(column)} has a category that no fitted row had, first in row "
+                    f"{np.argmax(unused) + 1}. Its predictions are borrowed from other categories.",
+                    QstatWarning,
+                    stacklevel=2,
+                )
         return self._call(self._predictor, {"x": table}, self.model_).value
 
 

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
 import rbridge
-from qstat.errors import InputError
+from qstat.errors import InputError, QstatWarning
 from rbridge.convert import Layout
 from tests.rbridge.support import awkward_table, need_r
 
@@ -140,3 +140,11 @@ def test_a_failed_refit_leaves_no_model_to_read_with_the_wrong_columns():
         model.fit(TABLE.iloc[:, [1, 0]], -COUNT)
     with pytest.raises(NotFittedError):
         model.predict(TABLE.iloc[:, [0, 1]])
+
+
+@pytest.mark.parametrize("level", ["o", "r"])
+def test_predicting_a_level_that_no_fitted_row_had_warns(level):
+    table = TABLE.assign(rare=pd.Categorical(["p", "q"] * 60, ["o", "p", "q", "r"]))
+    model = ready(rbridge.PoissonGLM()).fit(table, COUNT)
+    with pytest.warns(QstatWarning, match=r"'rare' has a category that no fitted row had.* row 2"):
+        model.predict(table[:2].assign(rare=["p", level]))
