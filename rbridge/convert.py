@@ -128,7 +128,7 @@ class Layout:
             if not len(rows):
                 continue
             if levels is None:
-                column = column.astype(np.float64) if column.dtype != object else column.copy()
+                column = pd.Series(column.to_numpy(np.float64, na_value=np.nan), column.index, copy=True)
                 column.iloc[rows] = values
             else:
                 labels = levels[values.astype(int) - 1]

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from sklearn.utils.validation import check_is_fitted
 
 from qstat.arrays import Floats, Seed
@@ -13,6 +14,32 @@ from qstat.errors import InputError, QstatWarning, check_count, unknown
 from rbridge.base import REstimator, given
 from rbridge.convert import refuse_cells
 from rbridge.session import Model
+
+
+def _refuse_long_integers(table: Any, frame: pd.DataFrame) -> None:
+    """A filled column comes back as floats, which would round the observed values of a long identifier."""
+    for name, column in frame.items():
+        if not column.hasnans:
+            continue
+        # In `frame`, the whole numbers of Polars have become floats already.
+        if (
+            table[name].dtype.is_integer()
+            if hasattr(table, "to_pandas")
+            else infer_dtype(column) == "integer"
+        ):
+            too_long = np.abs(column.to_numpy(np.float64, na_value=np.nan)) >= 2**53
+            refuse_cells(too_long, name, "blanks, and a whole number too long to come back as a float,")
+
+
+def _as_polars(table: Any, frame: pd.DataFrame, filled: pd.DataFrame) -> Any:
+    """The way through pandas loses types, such as an Enum's order and a Decimal's precision."""
+    columns = type(table)(filled).to_dict()
+    for name, column in frame.items():
+        if not column.hasnans:
+            columns[name] = table[name]
+        elif isinstance(column.dtype, pd.CategoricalDtype) and filled[name].dtype == column.dtype:
+            columns[name] = columns[name].cast(table[name].dtype)
+    return type(table)(columns)
 
 
 class _Imputer(REstimator):
@@ -39,13 +66,14 @@ class _Imputer(REstimator):
         return reply.value, reply.model
 
     def _filled(self, table: Any, frame: pd.DataFrame, fills: Floats) -> Any:
+        _refuse_long_integers(table, frame)
         filled = self.layout_.fill(frame, fills)
         if np.isnan(fills).any():
             left = list(filled.columns[filled.isna().any()])
             warnings.warn(f"R left blanks in {left}: constant or collinear?", QstatWarning, stacklevel=3)
         if isinstance(table, pd.DataFrame):
             return filled
-        return type(table)(filled) if hasattr(table, "to_pandas") else filled.to_numpy()
+        return _as_polars(table, frame, filled) if hasattr(table, "to_pandas") else filled.to_numpy()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

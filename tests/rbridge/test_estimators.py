@@ -148,3 +148,25 @@ def test_predicting_a_level_that_no_fitted_row_had_warns(level):
     model = ready(rbridge.PoissonGLM()).fit(table, COUNT)
     with pytest.warns(QstatWarning, match=r"'rare' has a category that no fitted row had.* row 2"):
         model.predict(table[:2].assign(rare=["p", level]))
+
+
+def test_polars_types_survive_and_filled_decimals_become_floats():
+    pl = pytest.importorskip("polars")
+    table = pl.DataFrame(
+        {
+            "stage": pl.Series(["low", "high", None, "high"] * 10, dtype=pl.Enum(["low", "mid", "high"])),
+            "cost": pl.Series(range(40)).cast(pl.Decimal(10, 2)),
+            "dose": pl.Series([None, *range(39)]).cast(pl.Decimal(10, 2)),
+        }
+    )
+    filled = ready(rbridge.MissForest(ntree=5)).fit_transform(table)
+    assert filled.schema == {**table.schema, "dose": pl.Float64}
+    assert filled["dose"][1:].to_list() == list(range(39)) and filled["stage"].null_count() == 0
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_long_identifiers_are_not_rounded(library):
+    table = pd.DataFrame({"id": pd.array([None, *range(2**60, 2**60 + 39)], "Int64"), "age": range(40)})
+    table = table if library == "pandas" else pytest.importorskip("polars").from_pandas(table)
+    with pytest.raises(InputError, match=r"'id' has blanks, and a whole number too long.* row 2"):
+        ready(rbridge.MissForest(ntree=5)).fit_transform(table)
