@@ -7,8 +7,7 @@ design <- function(x) {
 }
 
 # Several packages refuse a constant column.
-varying_design <- function(x) {
-  columns <- design(x)
+varying <- function(columns) {
   varies <- vapply(seq_len(ncol(columns)), function(j) any(columns[, j] != columns[1, j]), TRUE)
   if (!any(varies)) stop("every predictor is constant")
   columns[, varies, drop = FALSE]
@@ -16,11 +15,12 @@ varying_design <- function(x) {
 
 # The path methods stop at an exact dependence among columns, so these lose the columns that glm would.
 independent_design <- function(x) {
-  columns <- varying_design(x)
+  columns <- varying(design(x))
   if (nrow(columns) <= ncol(columns)) {
     return(columns)
   }
-  decomposition <- qr(cbind(1, columns))
+  # Centred, or a column far from zero would pass for a copy of the intercept.
+  decomposition <- qr(cbind(1, scale(columns, scale = FALSE)))
   columns[, sort(decomposition$pivot[seq_len(decomposition$rank)])[-1] - 1, drop = FALSE]
 }
 
@@ -51,7 +51,7 @@ fit_glm <- function(x, y, power, exposure, weights, maxit) {
 }
 
 fit_mboost <- function(x, y, family, mstop, nu, folds) {
-  columns <- varying_design(x)
+  columns <- varying(design(x))
   loss <- switch(family,
     gaussian = mboost::Gaussian(),
     poisson = mboost::Poisson(),
@@ -112,8 +112,7 @@ predict_ranger <- function(model, x) {
 }
 
 fit_bart <- function(x, y, ...) {
-  columns <- BART::bartModelMatrix(x)
-  columns <- columns[, apply(columns, 2, function(column) any(column != column[1])), drop = FALSE]
+  columns <- varying(BART::bartModelMatrix(x))
   fit <- BART::wbart(columns, y, nkeeptrain = 0, ...)
   list(model = list(trees = fit$treedraws, mu = fit$mu, columns = colnames(columns)))
 }

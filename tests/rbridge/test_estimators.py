@@ -170,3 +170,16 @@ def test_long_identifiers_are_not_rounded(library):
     table = table if library == "pandas" else pytest.importorskip("polars").from_pandas(table)
     with pytest.raises(InputError, match=r"'id' has blanks, and a whole number too long.* row 2"):
         ready(rbridge.MissForest(ntree=5)).fit_transform(table)
+
+
+@pytest.mark.parametrize("model", [rbridge.Lasso2(), rbridge.Lasso2(engine="lars")], ids=repr)
+def test_a_predictor_far_from_zero_is_kept(model):
+    X = np.random.default_rng(0).normal(size=(80, 3))
+    y = 2 * X[:, 0] + X[:, 1] + 0.1 * np.random.default_rng(1).normal(size=80)
+    X[:, 0] += 1e8
+    assert ready(model).fit(X, y).score(X, y) > 0.99
+
+
+def test_bart_names_constant_predictors():
+    with pytest.raises(rbridge.RError, match="every predictor is constant"):
+        ready(rbridge.BART()).fit(np.ones((10, 2)), np.arange(10))
