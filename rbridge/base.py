@@ -4,13 +4,13 @@ import warnings
 from numbers import Integral
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
 from qstat.arrays import Seed
 from qstat.errors import InputError, QstatWarning
 from qstat.kernels import thread_count
+from qstat.seeds import generator
 from rbridge import session
 from rbridge.convert import Layout, as_frame
 from rbridge.errors import RError
@@ -44,7 +44,7 @@ class REstimator(BaseEstimator):
         if isinstance(self.random_state, Integral) and 0 <= int(self.random_state) <= _LARGEST_SEED:
             self.seed_ = int(self.random_state)
         else:
-            self.seed_ = int(np.random.default_rng(self.random_state).integers(_LARGEST_SEED))
+            self.seed_ = int(generator(self.random_state).integers(_LARGEST_SEED))
         return frame
 
     def _call(self, function: str, arguments: dict[str, Any], model: Any = None) -> session.Reply:

@@ -79,10 +79,9 @@ class Layout:
             return frame.set_axis(self.names, axis=1)
         if len(odd := self.names.symmetric_difference(frame.columns, sort=False)):
             raise InputError(f"The table's columns differ from the fitted ones in {list(odd)}.")
-        if len(
-            repeated := self.names[self.names.duplicated()].append(frame.columns[frame.columns.duplicated()])
-        ):
-            raise InputError(f"More than one column is named {repeated[0]!r}.")
+        for names in (self.names, frame.columns):
+            if names.has_duplicates:
+                raise InputError(f"More than one column is named {names[names.duplicated()][0]!r}.")
         return frame[self.names]
 
     def encode(self, frame: pd.DataFrame, *, allow_blanks: bool) -> dict[str, Any]:

@@ -22,11 +22,8 @@ def _refuse_long_integers(table: Any, frame: pd.DataFrame) -> None:
         if not column.hasnans:
             continue
         # In `frame`, the whole numbers of Polars have become floats already.
-        if (
-            table[name].dtype.is_integer()
-            if hasattr(table, "to_pandas")
-            else infer_dtype(column) == "integer"
-        ):
+        is_polars = hasattr(table, "to_pandas")
+        if table[name].dtype.is_integer() if is_polars else infer_dtype(column) == "integer":
             too_long = np.abs(column.to_numpy(np.float64, na_value=np.nan)) >= 2**53
             refuse_cells(too_long, name, "blanks, and a whole number too long to come back as a float,")
 

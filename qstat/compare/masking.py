@@ -9,6 +9,7 @@ import pandas as pd
 from qstat.arrays import Bools, Floats, Seed
 from qstat.compare.data import Names, check_share, is_category, prepare
 from qstat.errors import InputError, unknown
+from qstat.seeds import generator
 
 MECHANISMS = {
     "MCAR": "completely at random",
@@ -69,7 +70,7 @@ def hide_cells(
         raise InputError("The mechanism 'label' depends on the outcome, so it needs a target.")
     if mechanism == "MAR" and truth.shape[1] < 2:
         raise InputError("The mechanism 'MAR' needs at least two columns.")
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     cells = np.zeros(truth.shape, dtype=bool, order="F")
     driver = _ranks(outcome) if mechanism == "label" else np.zeros(len(truth))
     for j in rng.permutation(truth.shape[1]):

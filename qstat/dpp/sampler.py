@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from qstat.arrays import Floats, Ints, Seed
 from qstat.dpp.spectrum import choose_eigenvectors, spectrum
 from qstat.errors import check_count
+from qstat.seeds import generator
 
 _CELLS_A_CALL = 4_000_000
 
@@ -73,7 +74,7 @@ class Sampler(ABC):
     ) -> Ints:
         """Draw (n_samples, k) row indices from the k-DPP with L = X Xᵀ. k defaults to the rank of X."""
         check_count("n_samples", n_samples)
-        rng = np.random.default_rng(random_state)
+        rng = generator(random_state)
         values, vectors, k = spectrum(X, k)
         n_rows = len(vectors)
         if self.deterministic or k == len(values):

@@ -21,7 +21,7 @@ def spectrum(X: ArrayLike, k: int | None) -> tuple[Floats, Floats, int]:
         raise InputError(f"X holds {matrix[row, column]} in row {row + 1}, column {column + 1}.")
     with threads(1):  # So that draws do not depend on the number of BLAS threads.
         vectors, singular, _ = np.linalg.svd(matrix, full_matrices=False)
-    rank = int((singular > singular[0] * max(matrix.shape) * np.finfo(float).eps).sum())
+    rank = int((singular > singular[0] * (max(matrix.shape) * np.finfo(float).eps)).sum())
     k = max(rank, 1) if k is None else check_count("k", k)
     if k > rank:
         raise InputError(f"k is {k}, above the rank of X, {rank}: every set of {k} rows has probability 0.")

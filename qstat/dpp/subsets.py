@@ -13,6 +13,7 @@ from qstat.dpp.batches import deal, orthonormalise, record, settle_small
 from qstat.dpp.sampler import Bases, Sampler, Workload
 from qstat.errors import InputError
 from qstat.kernels import Threads
+from qstat.seeds import generator
 
 # The rank kernel: a constant and three columns, so that a batch of eight feeds two trees.
 RANK_K = 4
@@ -77,12 +78,7 @@ def uses_chance(sampler: Sampler | None) -> bool:
 
 def root_seed(sampler: Sampler | None, random_state: Seed) -> int:
     """One seed for a whole fit. A deterministic sampler makes the whole fit deterministic."""
-    try:
-        rng = np.random.default_rng(random_state)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"random_state must be None, a generator or a whole number from 0: {error}."
-        ) from error
+    rng = generator(random_state)
     return int(rng.integers(1 << 62)) if uses_chance(sampler) else 0
 
 
@@ -129,10 +125,8 @@ def pick_subsets(
                 vectors, ranks = orthonormalise(views, members, sizes, batches)
                 stream = rng if n_parts == 1 else np.random.default_rng([seed, part, step])
                 bases = Bases(vectors, sizes[batches], ranks)
-                picks = sampler.pick(bases, plan.draws, stream)
-                record(
-                    _checked(picks, bases, plan.draws, sampler), members, sizes, batches, mine + step, counts
-                )
+                picks = _checked_picks(sampler, bases, plan.draws, stream)
+                record(picks, members, sizes, batches, mine + step, counts)
 
     # The number of parts follows the work alone, so that draws do not depend on the number of threads.
     work = plan.n_trees * n_rows * plan.k**2
@@ -141,9 +135,9 @@ def pick_subsets(
     return counts
 
 
-def _checked(picks: Ints, bases: Bases, n_draws: int, sampler: Sampler) -> Ints:
+def _checked_picks(sampler: Sampler, bases: Bases, n_draws: int, rng: np.random.Generator) -> Ints:
     """`record` checks no bounds, so a mistake in a user's sampler would write outside its arrays."""
-    picks, name = np.ascontiguousarray(picks, np.int64), type(sampler).__name__
+    picks, name = np.ascontiguousarray(sampler.pick(bases, n_draws, rng), np.int64), type(sampler).__name__
     if picks.ndim != 3 or picks.shape[:2] != (len(bases), n_draws):
         raise InputError(
             f"{name}.pick must return the shape ({len(bases)}, {n_draws}, rank), not {picks.shape}."

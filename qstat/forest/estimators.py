@@ -16,59 +16,20 @@ from qstat.dpp.sampler import Sampler
 from qstat.dpp.subsets import Batching, announced, half_batch_size, pick_subsets, root_seed
 from qstat.errors import InputError, check_count, unknown
 from qstat.forest.growing import NO_LIMIT, Growth, grow_forest
+from qstat.forest.inputs import (
+    LEAST_RANKED,
+    for_ranking,
+    orientation,
+    origin_and_unit,
+    refuse_cells,
+    refuse_targets,
+)
 from qstat.forest.lanes import WIDTH
 from qstat.forest.trees import out_of_bag, sum_leaves
 from qstat.hashing import distinct_row_keys
 from qstat.kernels import threads
 
 _ROWS_A_THREAD = 256
-_LEAST_RANKED = 2  # features
-
-
-def _for_ranking(X: Floats, seed: int) -> Floats:
-    """X, with the ties of each feature that is mostly ties broken in an order of its own.
-
-    Features whose ranks agree leave a batch's odd row always to its first tree. The second tree then never
-    sees a rare group, and halves its effect. For that reason too, a lone feature gets a constant beside it.
-    """
-    columns = np.zeros((max(X.shape[1], _LEAST_RANKED), len(X)), np.float32)
-    columns[: X.shape[1]] = X.T
-    ordered, rng = np.sort(columns), np.random.default_rng([seed, 1])
-    for j in np.flatnonzero(2 * np.count_nonzero(ordered[:, 1:] == ordered[:, :-1], axis=1) > len(X)):
-        shuffled = rng.permutation(len(X))
-        columns[j, shuffled[np.argsort(columns[j, shuffled], kind="stable")]] = np.arange(len(X))
-    return columns.T
-
-
-def _origin_and_unit(y: Floats) -> tuple[float, float]:
-    """Trees work in float32 and ignore tiny gains, so they get a target free of origin and unit.
-
-    The unit is the range, unless an outlier would then make every other difference tiny.
-    """
-    origin, span = float(np.median(y)), float(np.ptp(y))
-    if not span:
-        return origin, 1.0
-    typical = np.median(np.abs(y[y != origin] - origin))
-    return origin, float(np.clip(100 * typical, 1e-9 * span, span))  # The floor keeps squares finite.
-
-
-def _refuse_cells(X: Any) -> None:
-    """Name the first cell of a data frame or float matrix that the trees cannot take."""
-    if not hasattr(X, "columns") and not (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f"):
-        return
-    for name, column in pd.DataFrame(
-        X if isinstance(X, pd.DataFrame | np.ndarray) else {n: list(X[n]) for n in X.columns}
-    ).items():
-        numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64)
-        if len(rows := np.flatnonzero(~(np.abs(numbers) <= np.finfo(np.float32).max))):
-            what = "infinite or too large for float32" if np.abs(numbers[rows[0]]) > 0 else "not a number"
-            what = "blank (NaN)" if column.isna().iloc[rows[0]] else what
-            raise InputError(f"Column {name!r} is {what} in row {rows[0] + 1}.") from None
-
-
-def _refuse_targets(bad: Any) -> None:
-    if bad.any():
-        raise InputError(f"y is blank (NaN) or infinite in row {np.argmax(bad) + 1}.")
 
 
 class _Forest(BaseEstimator):
@@ -103,7 +64,7 @@ class _Forest(BaseEstimator):
         try:
             return validate_data(self, X, dtype=np.float32, **options)
         except (TypeError, ValueError):
-            _refuse_cells(X)  # scikit-learn names no column or row.
+            refuse_cells(X)  # scikit-learn names no column or row.
             raise
 
     def _fit(self, X: Floats, strata: Floats | Ints, targets: Floats) -> Floats | None:
@@ -113,13 +74,13 @@ class _Forest(BaseEstimator):
         # Rows in content order, so that their order in X cannot matter.
         order = np.argsort(distinct_row_keys(np.vstack([X.T, strata]).astype(np.float64, order="C")))
         X, targets = np.ascontiguousarray(X[order]), targets[order].astype(np.float32)
-        seen = _for_ranking(X, seed) if plan.by_ranks and sampler is not None else X
+        seen = for_ranking(X, seed) if plan.by_ranks and sampler is not None else X
         with threads(self.n_jobs) as pool:
             with announced(sampler, [plan]):
                 counts = pick_subsets(
                     seen, np.argsort(strata[order], kind="stable"), plan, sampler, seed, pool
                 )
-            self._signs = self._orientation(X)
+            self._signs = np.float32(1) if self.splitter == "best" else orientation(X)
             X *= self._signs
             trees = grow_forest(
                 self._features(X), targets, counts, growth, seed, pool, exact=self.splitter == "best"
@@ -136,7 +97,7 @@ class _Forest(BaseEstimator):
         if self.kernel not in ("ranks", "values"):
             raise unknown("kernel", self.kernel, ("ranks", "values"))
         by_ranks, size = self.kernel == "ranks", self.batch_size
-        width = max(self.n_features_in_, _LEAST_RANKED) if by_ranks else self.n_features_in_
+        width = max(self.n_features_in_, LEAST_RANKED) if by_ranks else self.n_features_in_
         if size is None:
             size = half_batch_size(width) if by_ranks else 150
         n_trees, size = check_count("n_estimators", self.n_estimators), check_count("batch_size", size, 2)
@@ -153,16 +114,6 @@ class _Forest(BaseEstimator):
         depth = NO_LIMIT if self.max_depth is None else check_count("max_depth", self.max_depth)
         tries = max(1, int(self.max_features * n_features))
         return Growth(check_count("min_samples_leaf", self.min_samples_leaf), 2, depth, tries, 0)
-
-    def _orientation(self, X: Floats) -> Floats:
-        """−1 for a feature to be turned over, so that its rarer end is its upper one.
-
-        A random cut that finds only the common value in its sample of rows can part it from larger values alone.
-        """
-        if self.splitter == "best":
-            return np.ones(X.shape[1], np.float32)
-        at_top, at_bottom = (np.count_nonzero(end == X, axis=0) for end in (X.max(axis=0), X.min(axis=0)))
-        return np.where(at_top > at_bottom, -1, 1).astype(np.float32)
 
     def _features(self, X: Floats) -> Floats:
         """Random splits read whole SIMD blocks, which repeats of the features fill."""
@@ -208,8 +159,8 @@ class DPPForestRegressor(RegressorMixin, _Forest):
     def fit(self, X: Any, y: Any) -> Self:
         X, y = self._validated(X, y=y, y_numeric=True)
         y = y.astype(np.float64)
-        _refuse_targets(~np.isfinite(y))  # scikit-learn lets None through, which becomes NaN.
-        self._origin, self._unit = _origin_and_unit(y)
+        refuse_targets(~np.isfinite(y))  # scikit-learn lets None through, which becomes NaN.
+        self._origin, self._unit = origin_and_unit(y)
         unseen = self._fit(X, y, ((y - self._origin) / self._unit)[:, np.newaxis])
         if unseen is not None:
             self.oob_prediction_ = unseen[:, 0] * self._unit + self._origin
@@ -226,7 +177,7 @@ class DPPForestClassifier(ClassifierMixin, _Forest):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = self._validated(X, y=y)
-        _refuse_targets(pd.isna(y))
+        refuse_targets(pd.isna(y))
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         unseen = self._fit(X, codes, np.equal.outer(codes, np.arange(len(self.classes_))))

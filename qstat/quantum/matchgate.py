@@ -17,6 +17,7 @@ from qstat.kernels import kernel, summing_kernel
 from qstat.quantum.layout import Layout
 from qstat.quantum.majorana import MOST_QUBITS, Program, read_circuit
 from qstat.quantum.runner import Request, Runner, Shots, Usage
+from qstat.seeds import generator
 
 # A chance this small is rounding error around an impossible outcome.
 _IMPOSSIBLE = 1e-12
@@ -25,7 +26,7 @@ _IMPOSSIBLE = 1e-12
 def simulate(circuit: QuantumCircuit, shots: int = 1000, random_state: Seed = None) -> Bools:
     """Run an unmeasured matchgate circuit and measure every qubit: (shots, qubits), column i for qubit i."""
     check_count("shots", shots)
-    rng = np.random.default_rng(random_state)
+    rng = generator(random_state)
     bits, counts, _ = measure(*read_circuit(circuit), shots, rng)
     return rng.permutation(bits.repeat(counts, axis=0))
 

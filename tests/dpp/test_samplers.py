@@ -82,3 +82,14 @@ def test_a_seed_repeats():
 def test_bad_input_names_the_cause(X, k, message):
     with pytest.raises(qstat.InputError, match=message):
         qstat.dpp.sample(X, k)
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, "seven"])
+def test_a_bad_seed_is_named(seed):
+    with pytest.raises(qstat.InputError, match="random_state"):
+        qstat.dpp.sample(np.eye(3), random_state=seed)
+
+
+def test_the_scale_of_the_matrix_does_not_change_the_draws():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    assert np.array_equal(qstat.dpp.sample(X * 2.0**1016, 2, 20, 0), qstat.dpp.sample(X, 2, 20, 0))
