@@ -30,6 +30,7 @@ class Batching:
     k: int
     by_ranks: bool  # The kernel is built on ranks, or on the values as given.
     disjoint: bool  # Picked rows leave their batch before the next tree picks.
+    blur: float = 0.0  # The width of noise on the ranks, which run from −1 to 1.
 
     @classmethod
     def plan(
@@ -162,6 +163,8 @@ def _rank_views(features: Floats, plan: Batching, rng: np.random.Generator) -> F
     orders = np.sort(np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) << 32 | np.arange(n_rows)) & 0xFFFFFFFF
     ranks = np.empty(orders.shape, np.float32)
     np.put_along_axis(ranks, orders, np.linspace(-1, 1, n_rows, dtype=np.float32), axis=1)
+    if plan.blur:
+        ranks += plan.blur * rng.random(ranks.shape, np.float32)
     views = np.ones((plan.n_deals, n_rows, plan.k), np.float32)
     views[:, :, 1:] = ranks[slots.reshape(columns.shape)].transpose(0, 2, 1)
     return views

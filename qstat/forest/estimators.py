@@ -1,5 +1,6 @@
 """The two forests as scikit-learn estimators."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -30,6 +31,8 @@ from qstat.hashing import distinct_row_keys
 from qstat.kernels import threads
 
 _ROWS_A_THREAD = 256
+# Features with the same ranks would give a batch's extremes to its first tree every time.
+_RANK_BLUR = 0.02
 
 
 class _Forest(BaseEstimator):
@@ -101,7 +104,8 @@ class _Forest(BaseEstimator):
         if size is None:
             size = half_batch_size(width) if by_ranks else 150
         n_trees, size = check_count("n_estimators", self.n_estimators), check_count("batch_size", size, 2)
-        return Batching.plan((n_rows, width), n_trees, size, sampler, by_ranks=by_ranks)
+        plan = Batching.plan((n_rows, width), n_trees, size, sampler, by_ranks=by_ranks)
+        return replace(plan, blur=_RANK_BLUR)
 
     def _growth(self) -> Growth:
         if self.splitter not in ("best", "random"):

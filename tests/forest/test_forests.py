@@ -90,7 +90,8 @@ def test_accuracy_is_that_of_a_random_forest():
         for m in (DPPForestClassifier(oob_score=True), RandomForestClassifier(random_state=0))
     )
     assert ours.score(X[1::2], y[1::2]) > theirs.score(X[1::2], y[1::2]) - 0.02
-    assert ours.oob_score_ == pytest.approx(ours.score(X[1::2], y[1::2]), abs=0.02)
+    # Over random halves of this table, the two scores differ with an SD of 0.01.
+    assert ours.oob_score_ == pytest.approx(ours.score(X[1::2], y[1::2]), abs=0.03)
 
 
 @pytest.mark.parametrize("splitter", ["best", "random"])
@@ -165,3 +166,10 @@ def test_a_bad_cell_is_named(cells, message):
 def test_none_in_the_target_is_named(kind):
     with pytest.raises(qstat.InputError, match=r"y is blank.* row 3"):
         kind(2).fit(np.eye(4), [1, 0, None, 1])
+
+
+@pytest.mark.parametrize("powers", [(1, 2), (1, -1, 3), (0.5, 1, 2, 3, -1)])
+def test_features_that_rank_the_rows_alike_keep_the_effect_at_the_extreme(powers):
+    dose = np.random.default_rng(0).uniform(1, 100, (2000, 1))
+    forest = DPPForestRegressor().fit(dose**powers, 10.0 * (dose[:, 0] > 97))
+    assert forest.predict(np.array([[99.0]]) ** powers) == pytest.approx(10, abs=0.3)
