@@ -36,7 +36,7 @@ def measure(model: Any, table: pd.DataFrame, outcome: np.ndarray) -> tuple[float
 
 
 def added(options: argparse.Namespace) -> pd.DataFrame:
-    """Seconds, from the median run of as many as fit in ten seconds"""
+    """Seconds, from the median run of as many as fit in twenty seconds"""
     # Fewer trees and rounds than the defaults shorten R's time, which makes the bridge's share larger.
     models = {
         "glm, Poisson": rbridge.PoissonGLM(),
@@ -58,7 +58,7 @@ def added(options: argparse.Namespace) -> pd.DataFrame:
             print(f"{name} is not installed.", file=sys.stderr)
             continue
         runs: list[tuple[float, float]] = []
-        while sum(total for _, total in runs) < 10:
+        while sum(total for _, total in runs) < 20:
             runs.append(measure(model, table, outcome))
         in_r, total = sorted(runs, key=lambda run: run[1] / run[0])[len(runs) // 2]
         rows[name] = {
