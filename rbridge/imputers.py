@@ -18,11 +18,10 @@ from rbridge.session import Model
 
 def _refuse_long_integers(table: Any, frame: pd.DataFrame) -> None:
     """A filled column comes back as floats, which would round the observed values of a long identifier."""
+    is_polars = hasattr(table, "to_pandas")  # In `frame`, its whole numbers have become floats already.
     for name, column in frame.items():
         if not column.hasnans:
             continue
-        # In `frame`, the whole numbers of Polars have become floats already.
-        is_polars = hasattr(table, "to_pandas")
         if table[name].dtype.is_integer() if is_polars else infer_dtype(column) == "integer":
             too_long = np.abs(column.to_numpy(np.float64, na_value=np.nan)) >= 2**53
             refuse_cells(too_long, name, "blanks, and a whole number too long to come back as a float,")
@@ -51,6 +50,12 @@ class _Imputer(REstimator):
         frame = super()._begin(table)
         if len(empty := frame.columns[frame.isna().all()]):
             raise InputError(f"Column {empty[0]!r} is wholly blank, so nothing can be learnt about it.")
+        _refuse_long_integers(table, frame)
+        return frame
+
+    def _new_rows(self, table: Any) -> pd.DataFrame:
+        frame = self.layout_.align(table)
+        _refuse_long_integers(table, frame)
         return frame
 
     def _run(
@@ -63,7 +68,6 @@ class _Imputer(REstimator):
         return reply.value, reply.model
 
     def _filled(self, table: Any, frame: pd.DataFrame, fills: Floats) -> Any:
-        _refuse_long_integers(table, frame)
         filled = self.layout_.fill(frame, fills)
         if np.isnan(fills).any():
             left = list(filled.columns[filled.isna().any()])
@@ -126,7 +130,7 @@ class MiceRanger(_Imputer):
         check_is_fitted(self, "model_")
         if not self.keep_models:
             raise InputError("To fill new rows, fit with keep_models=True.")
-        frame = self.layout_.align(X)
+        frame = self._new_rows(X)
         # miceRanger has no model for such a column, and would fill it with random values.
         for name, column in frame.loc[:, ~self.incomplete_].items():
             refuse_cells(column.isna(), name, "no model, as it was complete when fitted, but has a blank")
@@ -161,7 +165,7 @@ class Mice(_Imputer):
     def transform(self, X: Any) -> Any:
         """Fill new rows from models of the training rows alone, which mice fits again."""
         check_is_fitted(self, "training_")
-        frame = self.layout_.align(X)
+        frame = self._new_rows(X)
         self.layout_.encode(frame, allow_blanks=True)  # Its errors count the new table's rows.
         both = pd.concat([self.training_, frame], ignore_index=True)
         fills, _ = self._run("fill_mice", both, {**self._options(1), "n_training": len(self.training_)})

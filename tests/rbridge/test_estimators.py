@@ -170,6 +170,9 @@ def test_long_identifiers_are_not_rounded(library):
     table = table if library == "pandas" else pytest.importorskip("polars").from_pandas(table)
     with pytest.raises(InputError, match=r"'id' has blanks, and a whole number too long.* row 2"):
         ready(rbridge.MissForest(ntree=5)).fit_transform(table)
+    fitted = ready(rbridge.Mice()).fit(pd.DataFrame({"id": range(40), "age": range(40)}))
+    with pytest.raises(InputError, match=r"'id' has blanks, and a whole number too long.* row 2"):
+        fitted.transform(table)
 
 
 @pytest.mark.parametrize("model", [rbridge.Lasso2(), rbridge.Lasso2(engine="lars")], ids=repr)
