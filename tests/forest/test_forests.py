@@ -94,6 +94,16 @@ def test_accuracy_is_that_of_a_random_forest():
     assert ours.oob_score_ == pytest.approx(ours.score(X[1::2], y[1::2]), abs=0.03)
 
 
+def test_the_out_of_bag_score_is_the_held_out_one_on_average():
+    X, y = load_digits(return_X_y=True)
+    gaps = []
+    for seed in range(8):
+        fitted, held = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2)
+        forest = DPPForestClassifier(oob_score=True).fit(X[fitted], y[fitted])
+        gaps.append(forest.oob_score_ - forest.score(X[held], y[held]))
+    assert np.mean(gaps) == pytest.approx(0, abs=0.02)
+
+
 @pytest.mark.parametrize("splitter", ["best", "random"])
 def test_a_deterministic_forest_ignores_seed_threads_and_row_order(splitter):
     X, y = make_friedman1(3000, 8, random_state=0)
