@@ -14,7 +14,7 @@ import pandas as pd
 
 import qstat
 from qstat.cli.cluster import local_cluster
-from qstat.imputation.partitioned.folders import Folder
+from qstat.partitioned.folders import Folder
 
 ROWS_A_FILE = 50_000
 BLANK_SHARE = 0.1

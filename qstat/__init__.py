@@ -19,10 +19,10 @@ _HOMES = {
     "compare_regressors": "qstat.compare",
     "impute": "qstat.imputation.methods",
     "load": "qstat.archive",
-    "multiple_impute": "qstat.imputation.multiple",
-    "pool": "qstat.imputation.pooling",
-    "pool_wald": "qstat.imputation.pooling",
-    "tipping_point": "qstat.imputation.sensitivity",
+    "multiple_impute": "qstat.inference.multiple",
+    "pool": "qstat.inference.pooling",
+    "pool_wald": "qstat.inference.pooling",
+    "tipping_point": "qstat.inference.sensitivity",
 }
 _SUBMODULES = ("datasets", "dpp", "quantum")
 

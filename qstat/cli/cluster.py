@@ -95,7 +95,7 @@ def spread(scheduler: str | None) -> Iterator[None]:
 
 def check_folder_options(options: argparse.Namespace) -> None:
     """Refuse what `impute` cannot do with a Parquet folder, before a cluster starts."""
-    from qstat.imputation.partitioned.folders import check_output
+    from qstat.partitioned.folders import check_output
 
     for name in ("m", "report"):
         if getattr(options, name) is not None:

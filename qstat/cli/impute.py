@@ -60,7 +60,7 @@ def run(options: argparse.Namespace) -> None:
     source = reading.read(options.input, options, as_text=labelled)
     table = source.frame
     if options.m is not None:
-        from qstat.imputation.multiple import multiple_impute
+        from qstat.inference.multiple import multiple_impute
 
         with cluster.spread(options.scheduler):
             imputations = multiple_impute(table, options.m, **_fit_options(options, table, "dpp-mice"))
@@ -90,7 +90,7 @@ def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
 
     from qstat.imputation.methods import recipe_for
     from qstat.imputation.model import fit
-    from qstat.imputation.partitioned.folders import Folder
+    from qstat.partitioned.folders import Folder
 
     folder = Folder.read(options.input)
     recipe = recipe_for(**_fit_options(options, folder.table.columns, "detdpp-missforest"))

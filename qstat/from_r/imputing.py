@@ -18,7 +18,7 @@ def transform(saved: bytearray, table: Fields, options: Fields) -> list[Fields]:
 
 
 def multiple(table: Fields, options: Fields) -> Fields:
-    from qstat.imputation.multiple import multiple_impute
+    from qstat.inference.multiple import multiple_impute
 
     imputations = multiple_impute(frame_of(table), **options_of(options))
     return {

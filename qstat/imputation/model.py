@@ -167,7 +167,7 @@ def is_partitioned(table: Any) -> bool:
 
 
 def partitioned() -> Any:
-    return import_module("qstat.imputation.partitioned")
+    return import_module("qstat.partitioned")
 
 
 def fit_sample(

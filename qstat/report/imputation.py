@@ -14,7 +14,7 @@ from qstat.tables.frames import as_frame
 
 if TYPE_CHECKING:
     from qstat.imputation.model import Model
-    from qstat.imputation.multiple import Imputations
+    from qstat.inference.multiple import Imputations
 
 _OBSERVED, _FILLED = "#3b6ea5", "#e08a2e"
 _MOST_COLUMNS, _MOST_PATTERNS, _MOST_PANELS, _MOST_LEVELS = 40, 12, 12, 8

@@ -18,7 +18,7 @@ from tests.imputation.test_partitioned import patients as mixed_patients
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 pa = pytest.importorskip("pyarrow", reason="needs the dask extra")
 pq = pytest.importorskip("pyarrow.parquet", reason="needs the dask extra")
-folders = pytest.importorskip("qstat.imputation.partitioned.folders", reason="needs the dask extra")
+folders = pytest.importorskip("qstat.partitioned.folders", reason="needs the dask extra")
 
 
 def patients(n_rows=400):

@@ -51,7 +51,7 @@ def patients(n_rows=600):
 
 
 def schema_of(table, **options):
-    from qstat.imputation.partitioned.survey import surveyed_schema
+    from qstat.partitioned.survey import surveyed_schema
 
     return surveyed_schema(table, table.to_delayed(), recipe_for(**options))[0]
 
@@ -113,7 +113,7 @@ def test_fills_equal_one_machines_however_the_table_is_cut(method):
 
 
 def test_copies_of_a_row_are_counted_across_partitions(monkeypatch):
-    monkeypatch.setattr("qstat.imputation.partitioned.fitting._CELLS_A_BUCKET", 500)
+    monkeypatch.setattr("qstat.partitioned.fitting._CELLS_A_BUCKET", 500)
     table = patients(2000)[["sex", "stage", "smoker"]]
     first, second = (qstat.DPPMICE(max_rows=200, **QUICK).fit(cut(table, *s)) for s in [(), (5, 900, 1500)])
     assert first.model_.n_training_rows == second.model_.n_training_rows == 200
@@ -218,7 +218,7 @@ def test_names_given_as_an_iterator():
 
 
 def filled_folder(tmp_path):
-    from qstat.imputation.partitioned.folders import Folder
+    from qstat.partitioned.folders import Folder
 
     folder = Folder.read(tmp_path / "in")
     folder.write(qstat.impute(folder.table, **QUICK), tmp_path / "out")

@@ -8,7 +8,7 @@ import pandas as pd
 from qstat.errors import InputError
 from qstat.imputation import indicators
 from qstat.imputation.model import Model, is_partitioned
-from qstat.imputation.partitioned.tasks import check_frame, dd, located, shared
+from qstat.partitioned.tasks import check_frame, dd, located, shared
 from qstat.tables import Schema
 
 

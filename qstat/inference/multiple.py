@@ -15,13 +15,14 @@ from qstat.dpp.sampler import Sampler
 from qstat.dpp.subsets import announced, root_seed, uses_chance
 from qstat.errors import InputError, QstatWarning, check_count, unknown
 from qstat.hashing import scramble
-from qstat.imputation import diagnostics, mixing
+from qstat.imputation import diagnostics
 from qstat.imputation.chain import run_chain
 from qstat.imputation.learners import Training, learner_for
 from qstat.imputation.methods import recipe_for
 from qstat.imputation.model import Recipe, cells_to_fill, is_partitioned, write_fills
-from qstat.imputation.shifting import cells_to_shift, shift_tables
 from qstat.imputation.training_rows import Sample
+from qstat.inference import mixing
+from qstat.inference.shifting import cells_to_shift, shift_tables
 from qstat.kernels import threads
 from qstat.progress import progress_bar
 from qstat.tables import Schema

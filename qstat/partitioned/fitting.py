@@ -16,10 +16,10 @@ from qstat.errors import InputError
 from qstat.hashing import row_keys, with_copies_parted
 from qstat.imputation.learners import Training
 from qstat.imputation.model import Model, Recipe, fit_sample
-from qstat.imputation.partitioned.survey import surveyed_schema
-from qstat.imputation.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
 from qstat.imputation.training_rows import Sample, row_budget, training_rows
 from qstat.kernels import threads
+from qstat.partitioned.survey import surveyed_schema
+from qstat.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
 from qstat.tables import Schema
 
 _CELLS_A_BUCKET = 1_000_000

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from qstat.errors import unknown
-from qstat.imputation.multiple import Imputations
-from qstat.imputation.pooling import pool
+from qstat.inference.multiple import Imputations
+from qstat.inference.pooling import pool
 
 
 @dataclass(frozen=True)

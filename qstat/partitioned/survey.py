@@ -11,8 +11,8 @@ import pandas as pd
 
 from qstat.errors import InputError
 from qstat.imputation.model import Recipe
-from qstat.imputation.partitioned.tally import MOST_VALUES, Tally
-from qstat.imputation.partitioned.tasks import delayed, located, merged
+from qstat.partitioned.tally import MOST_VALUES, Tally
+from qstat.partitioned.tasks import delayed, located, merged
 from qstat.tables import Schema
 from qstat.tables.column import Column
 from qstat.tables.frames import as_frame

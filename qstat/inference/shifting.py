@@ -13,7 +13,7 @@ from qstat.tables.column import picked
 from qstat.tables.where import row_flags
 
 if TYPE_CHECKING:
-    from qstat.imputation.multiple import Imputations
+    from qstat.inference.multiple import Imputations
 
 
 def cells_to_shift(schema: Schema, filled: Bools, shift: Mapping[Hashable, float]) -> Bools:

@@ -12,8 +12,8 @@ from typing import Any, Self
 import pandas as pd
 
 from qstat.errors import InputError, QstatError, require
-from qstat.imputation.partitioned.survey import Survey
-from qstat.imputation.partitioned.tasks import dd, delayed, merged, shared
+from qstat.partitioned.survey import Survey
+from qstat.partitioned.tasks import dd, delayed, merged, shared
 
 pa = require("pyarrow", "dask")
 datasets = require("pyarrow.dataset", "dask")

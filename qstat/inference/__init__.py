@@ -1,0 +1,1 @@
+"""Inference from multiple imputations: the imputations themselves, pooling, mixing and sensitivity."""
