@@ -15,8 +15,8 @@ import pandas as pd
 
 from qstat.atomic import atomic_path
 from qstat.errors import InputError, QstatError, require
-from qstat.tables import text, workbook
-from qstat.tables.layout import read_delimited
+from qstat.tables.files import text, workbook
+from qstat.tables.files.layout import read_delimited
 
 _DELIMITED = (".csv", ".tsv", ".txt", ".tab")
 _READSTAT = {".sas7bdat": "read_sas7bdat", ".xpt": "read_xport", ".sav": "read_sav", ".dta": "read_dta"}

@@ -10,8 +10,8 @@ import pandas as pd
 
 from qstat.errors import InputError, QstatWarning, require, unknown
 from qstat.tables.column import listing, spell
-from qstat.tables.layout import under_header
-from qstat.tables.text import decimal_mark
+from qstat.tables.files.layout import under_header
+from qstat.tables.files.text import decimal_mark
 
 _MAX_ROWS = 1_048_575
 
