@@ -3,6 +3,7 @@
 Numba's own `parallel=True` is not used, because it aborts in a forked R session.
 """
 
+import json
 import os
 import sys
 from collections import deque
@@ -19,31 +20,44 @@ from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 from qstat.errors import check_count
+from qstat.kernel_cache import caching
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "kernel": {"error_model": "numpy", "nogil": True},
+    "brief": {"error_model": "numpy"},
+    "inlined": {"error_model": "numpy", "inline": "always"},
+    "summing": {"error_model": "numpy", "nogil": True, "fastmath": {"reassoc", "contract"}},
+}
+
+
+def _cached(function: Function, kind: str) -> Function:
+    # A callee's options shape its callers too, so all of them are in every key.
+    with caching(function, json.dumps(_OPTIONS, default=sorted)) as possible:
+        return cast(Function, numba.njit(cache=possible, **_OPTIONS[kind])(function))
+
 
 def kernel(function: Function) -> Function:
     """Compile with strict floating point."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function, "kernel")
 
 
 def brief_kernel(function: Function) -> Function:
     """Compile a kernel that keeps the GIL, since getting it back would take longer than the kernel does."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(function))
+    return _cached(function, "brief")
 
 
 def inlined(function: Function) -> Function:
     """Compile into each calling kernel, for a helper so short-lived that passing its arrays would show."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+    return cast(Function, numba.njit(**_OPTIONS["inlined"])(function))
 
 
 def summing_kernel(function: Function) -> Function:
     """Compile with leave to reorder sums, so that they vectorise. One machine still gives one result."""
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-    return cast(Function, compiler(function))
+    return _cached(function, "summing")
 
 
 class _CompileNotice(event.Listener):

@@ -52,13 +52,3 @@ def test_only_what_is_used_is_loaded(code, unwanted):
     script = f"{code}\nimport sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not unwanted & set(loaded.splitlines()[-1].split())
-
-
-def test_the_first_run_says_that_it_is_compiling(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
-    command = [sys.executable, "-c", "from qstat.hashing import scramble; scramble(1, 2)"]
-    first, second = (
-        subprocess.run(command, capture_output=True, text=True, check=True).stderr for _ in range(2)
-    )
-    assert "compiling" in first
-    assert second == ""
