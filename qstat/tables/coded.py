@@ -25,18 +25,6 @@ def frame_from_codes(
     return pd.DataFrame(dict(enumerate(parts)), copy=False).set_axis(list(names), axis=1)
 
 
-def frame_to_codes(frame: pd.DataFrame, labels: Sequence[Sequence[Any] | None]) -> Floats:
-    """The matrix of a filled frame. Dates, and labels that `labels` lacks, come back as NaN."""
-    matrix = np.full(frame.shape, np.nan, order="F")
-    for values, (_, series), known in zip(matrix.T, frame.items(), labels, strict=True):
-        if known is not None and len(known):
-            codes = pd.Index(known).get_indexer(series)
-            values[:] = np.where(codes < 0, np.nan, codes)
-        elif series.dtype.kind in "fiub":
-            values[:] = series.to_numpy(float, na_value=np.nan)
-    return matrix
-
-
 def _decoded(values: Floats, kind: str, labels: Sequence[Any] | None) -> Any:
     if kind not in _KINDS:
         raise unknown("kind of column", kind, _KINDS)

@@ -13,10 +13,43 @@ MODELLED_ROLES = ("number", "category")
 
 @dataclass(frozen=True)
 class Column:
-    """`role` is "number" or "category", or a carried one: "id", "text", "date", "blank", "excluded", "other".
+    """One column of a table, as a model reads and fills it.
 
-    `low` and `high` limit the fills; for a category they are the first and last level number.
-    `dtype`, `categories` and `ordered` give its type back to a column that arrives wholly blank.
+    Attributes
+    ----------
+    name : hashable
+        The column's name, or its position in an array.
+    role : str
+        "number" or "category", or a carried one: "id", "text", "date", "blank", "excluded", "other".
+    levels : tuple
+        A category's observed levels. The matrix holds positions among them.
+    whole : bool
+        Whether fills are whole numbers.
+    low, high : float
+        The limits of the fills. For a category they are the first and last level number.
+    reason : str
+        Why it has this role. It quotes no patient's value.
+    dtype, categories, ordered
+        The type to give back to a column that arrives wholly blank.
+    bounded : bool
+        Whether the user gave `low` and `high`.
+    na : tuple
+        Codes that count as blanks, and are filled.
+    missing_codes : tuple
+        Codes such as 999 or "refused", which are unknown to the models and stay as typed.
+    guesses_codes : bool
+        Whether a customary code in new rows, such as 999 far outside the range, counts among `missing_codes`.
+    censored : bool
+        Whether cells such as "<0.1" are replaced with a number beyond their limit.
+    notation : str
+        How numbers held as text are written, with zeros for the digits: "0.0 kg", "0%". Empty if they are not.
+    doubtful : str or None
+        What the data leave open, and the option that settles it. It quotes no patient's value.
+
+    Examples
+    --------
+    >>> Column("age", "number", whole=True, low=18, high=90).is_modelled
+    True
     """
 
     name: Hashable
@@ -29,6 +62,13 @@ class Column:
     dtype: str = ""
     categories: tuple[Any, ...] = ()
     ordered: bool = False
+    bounded: bool = False
+    na: tuple[Any, ...] = ()
+    missing_codes: tuple[Any, ...] = ()
+    guesses_codes: bool = False
+    censored: bool = False
+    notation: str = ""
+    doubtful: str | None = None
 
     @property
     def is_modelled(self) -> bool:
@@ -57,6 +97,20 @@ def blanks(cells: Cells) -> Bools:
     if isinstance(cells, Labels):
         return cells.codes < 0
     return cells.blank if isinstance(cells, Opaque) else np.isnan(cells)
+
+
+def without_labels(cells: Labels, unwanted: list[bool]) -> Labels:
+    """The same cells, blank where their label is unwanted."""
+    if not any(unwanted):
+        return cells
+    places = np.where(unwanted, -1, np.cumsum(np.logical_not(unwanted)) - 1)
+    labels = [label for label, dropped in zip(cells.labels, unwanted, strict=True) if not dropped]
+    return cells._replace(codes=np.append(places, -1)[cells.codes], labels=labels)
+
+
+def plain(value: float) -> float:
+    """2.0 as 2."""
+    return int(value) if value.is_integer() else value
 
 
 class Fill(NamedTuple):

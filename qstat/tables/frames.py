@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.errors import InputError
-from qstat.tables.column import Cells, Fill
+from qstat.tables.column import Cells, Fill, Labels, Opaque
 from qstat.tables.pandas_frame import PandasFrame
 
 
@@ -16,11 +16,15 @@ class Frame(Protocol):
     names: list[Hashable]
     n_rows: int
     named: bool
+    attrs: Mapping[Any, Any]  # A reader's "missing_codes" and "value_labels", each by column name.
 
     def dtype_name(self, position: int) -> str: ...
 
     def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
         """Each position with its cells, in any order. The arrays may be views of the table."""
+
+    def labels(self, position: int) -> Labels | Opaque:
+        """A column's distinct values exactly, even integers too long for a double."""
 
     def write(self, fills: Mapping[int, Fill]) -> Any:
         """A new table, with the fills written into the columns at those positions."""
@@ -37,6 +41,19 @@ def as_frame(table: Any) -> Frame:
     return ArrayFrame(table)
 
 
+def open_frame(table: Any) -> Frame:
+    """As `as_frame`, for a table whose columns must be told apart by name."""
+    frame = as_frame(table)
+    if len(set(frame.names)) < len(frame.names):
+        first: dict[Hashable, int] = {}
+        for j, name in enumerate(frame.names):
+            if first.setdefault(name, j) != j:
+                raise InputError(
+                    f"Columns {first[name] + 1} and {j + 1} are both named {name!r}. Rename one."
+                )
+    return frame
+
+
 def rows_of(table: Any, rows: slice) -> Any:
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
@@ -48,6 +65,7 @@ class ArrayFrame:
 
     def __init__(self, table: Any) -> None:
         self.array = _as_array(table)
+        self.attrs: Mapping[Any, Any] = {}
         self.n_rows = len(self.array)
         self.names: list[Hashable] = list(range(self.array.shape[1]))
 
@@ -59,6 +77,9 @@ class ArrayFrame:
             return ((j, self.array[:, j].astype(float, copy=False)) for j in positions)
         dtype = None if self.array.dtype.kind in "mM" else object
         return PandasFrame(pd.DataFrame(self.array, dtype=dtype)).read(positions)
+
+    def labels(self, position: int) -> Labels | Opaque:
+        return PandasFrame(pd.DataFrame(self.array[:, [position]])).labels(0)
 
     def write(self, fills: Mapping[int, Fill]) -> np.ndarray:
         labelled = any(isinstance(level, str) for fill in fills.values() for level in fill.column.levels)

@@ -24,6 +24,7 @@ class PandasFrame:
         self.n_rows = len(table)
         self.names: list[Hashable] = table.columns.tolist()
         self.dtypes = table.dtypes.tolist()
+        self.attrs: Mapping[Any, Any] = table.attrs
 
     def dtype_name(self, position: int) -> str:
         dtype = self.dtypes[position]
@@ -36,6 +37,9 @@ class PandasFrame:
             yield from zip(group, self._take(group).to_numpy(float).T, strict=True)
         for j in sorted(set(positions).difference(plain)):
             yield j, _cells(self._series(j))
+
+    def labels(self, position: int) -> Labels | Opaque:
+        return _labels(self._series(position).array)
 
     def write(self, fills: Mapping[int, Fill]) -> pd.DataFrame:
         result = self.table.copy(deep=not _COPY_ON_WRITE)
@@ -89,6 +93,10 @@ def _cells(series: pd.Series) -> Cells:
         return array.to_numpy(float, na_value=np.nan)
     if _is_decimal(dtype) or (_is_plain(dtype, "O") and infer_dtype(series) in _NUMERIC_OBJECTS):
         return np.where(array.isna(), np.nan, array.to_numpy(object)).astype(float)
+    return _labels(array)
+
+
+def _labels(array: Any) -> Labels | Opaque:
     try:
         codes, labels = array.factorize()
     except (TypeError, NotImplementedError):

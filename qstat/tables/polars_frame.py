@@ -22,6 +22,7 @@ class PolarsFrame:
         self.columns = table.get_columns()
         self.n_rows = table.height
         self.names: list[Hashable] = list(table.columns)
+        self.attrs: Mapping[Any, Any] = {}
 
     def dtype_name(self, position: int) -> str:
         name = self.columns[position].dtype.base_type().__name__.lower()
@@ -29,6 +30,10 @@ class PolarsFrame:
 
     def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
         return ((j, _cells(self.columns[j])) for j in positions)
+
+    def labels(self, position: int) -> Labels | Opaque:
+        series = self.columns[position]
+        return _labels(series.fill_nan(None) if series.dtype.is_float() else series)
 
     def write(self, fills: Mapping[int, Fill]) -> pl.DataFrame:
         return pl.DataFrame([_written(s, fills[j]) if j in fills else s for j, s in enumerate(self.columns)])
@@ -38,6 +43,11 @@ def _cells(series: pl.Series) -> Cells:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == pl.Null:
         return series.cast(pl.Float64).to_numpy()
+    return _labels(series)
+
+
+def _labels(series: pl.Series) -> Labels | Opaque:
+    dtype = series.dtype
     if dtype.is_nested() or dtype == pl.Object:
         return Opaque(series.is_null().to_numpy())
     if isinstance(dtype, pl.Enum):

@@ -104,7 +104,7 @@ def with_bounds(column: Column, bounds: Any) -> Column:
     if not low <= high:
         kind = "whole number" if column.whole else "value"
         raise InputError(f"The bounds {bounds!r} of {column.name!r} leave no {kind} to fill with.")
-    return replace(column, low=low, high=high, reason=f"{column.reason}, with bounds given")
+    return replace(column, low=low, high=high, bounded=True, reason=f"{column.reason}, with bounds given")
 
 
 def _plain(value: float) -> float:

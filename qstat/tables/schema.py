@@ -5,19 +5,19 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from qstat.arrays import Bools, Floats
 from qstat.errors import InputError, QstatWarning, unknown
-from qstat.tables.column import Cells, Column, Fill, Labels, Opaque, blanks, listing, spell
-from qstat.tables.frames import Frame, as_frame
-from qstat.tables.labels import from_json, to_json
-from qstat.tables.roles import as_numbers, infer_column, refuse_infinity, with_bounds
+from qstat.tables.column import Column, Fill, blanks, listing
+from qstat.tables.encoding import Encoded, Limits, encode_frame
+from qstat.tables.frames import Frame, open_frame
+from qstat.tables.missing_codes import as_codes, without_codes
+from qstat.tables.roles import infer_column, with_bounds
+from qstat.tables.saving import column_from_state, column_state
 from qstat.tables.where import allowed_rows
 
 MAX_COLUMNS = 1000
-UNSEEN = -1
 
 
 class Schema:
@@ -39,8 +39,10 @@ class Schema:
         exclude: Iterable[Hashable] | None = None,
         categorical: Iterable[Hashable] | None = None,
         bounds: Mapping[Any, Any] | None = None,
+        na: Mapping[Any, Any] | None = None,
+        censored: Iterable[Hashable] | None = None,
     ) -> Self:
-        frame = _open(table)
+        frame = open_frame(table)
         for count, what in ((len(frame.names), "feature"), (frame.n_rows, "sample")):
             if count == 0:
                 raise InputError(
@@ -49,17 +51,27 @@ class Schema:
                 )
         if bounds is not None and not isinstance(bounds, Mapping):
             raise InputError(f"`bounds` must map column names to (low, high), not {bounds!r}.")
-        excluded, forced, bounded = (_chosen(names, frame) for names in (exclude, categorical, bounds))
+        if na is not None and not isinstance(na, Mapping):
+            raise InputError(f"`na` must map column names to codes, as in {{'weight': [999]}}, not {na!r}.")
+        excluded, forced, bounded, _, limited = (
+            _chosen(names, frame) for names in (exclude, categorical, bounds, na, censored)
+        )
         if both := forced & bounded:
             raise InputError(f"A column cannot be categorical and have bounds: {listing(both)}.")
         columns = [Column(name, "excluded", reason="it is listed under `exclude`") for name in frame.names]
         n_modelled = 0
         for j, cells in frame.read([j for j, name in enumerate(frame.names) if name not in excluded]):
             name = frame.names[j]
+            codes = as_codes((na or {}).get(name, ()))
+            declared = as_codes(frame.attrs.get("missing_codes", {}).get(name, ()))
+            declared = tuple(code for code in declared if code not in codes)
+            cells = without_codes(cells, codes + declared)
             column = infer_column(name, cells, categorical=name in forced, number=name in bounded)
             if bounds and name in bounded and column.is_modelled:
                 column = with_bounds(column, bounds[name])
-            columns[j] = replace(column, dtype=frame.dtype_name(j))
+            columns[j] = replace(
+                column, dtype=frame.dtype_name(j), na=codes, missing_codes=declared, censored=name in limited
+            )
             n_modelled += column.is_modelled
             if n_modelled > MAX_COLUMNS:
                 raise InputError(
@@ -75,36 +87,31 @@ class Schema:
         names = pd.Index([column.name for column in self.columns], name="column", tupleize_cols=False)
         return pd.DataFrame(rows, names, ["role", "reason", "fills"])
 
-    def encode(self, table: Any) -> Floats:
-        """A new column-major matrix: NaN for a blank, level numbers from 0, and -1 for an unseen level."""
-        frame = _open(table)
+    def read(self, table: Any, where: Any = None, *, warn: bool = True) -> Encoded:
+        """What `encode`, `mask` and `limits` give, from one pass over the table."""
+        frame = open_frame(table)
         places = self._places(frame)
-        matrix = np.empty((frame.n_rows, len(places)), order="F")
-        unseen: dict[Hashable, list[Any]] = {}
-        for j, cells in frame.read(list(places)):
-            matrix[:, places[j]] = _encoded(self.modelled[places[j]], cells, unseen)
-        for k in np.flatnonzero(np.isinf(matrix).any(axis=0)):
-            refuse_infinity(self.modelled[k].name, matrix[:, k])
-        if unseen:
-            found = "; ".join(f"{listing(labels, 3)} in {name!r}" for name, labels in unseen.items())
-            warnings.warn(f"Levels not seen in training are kept as given: {found}.", QstatWarning, 2)
-        return matrix
-
-    def mask(self, table: Any, where: Any = None) -> Bools:
-        """The blanks of the matrix that may be filled: all of them, or those where `where` is true."""
-        frame = _open(table)
-        places = self._places(frame)
-        mask = np.empty((frame.n_rows, len(places)), dtype=bool, order="F")
-        for j, cells in frame.read(list(places)):
-            mask[:, places[j]] = blanks(cells)
+        encoded = encode_frame(frame, places, self.modelled, warn=warn)
         for j, rows in allowed_rows(where, table, frame).items():
             if j in places:
-                mask[:, places[j]] &= rows
-        return mask
+                encoded.mask[:, places[j]] &= rows
+        return encoded
+
+    def encode(self, table: Any) -> Floats:
+        """A new column-major matrix: NaN for an unknown value, level numbers from 0, -1 for an unseen level."""
+        return self.read(table).matrix
+
+    def mask(self, table: Any, where: Any = None) -> Bools:
+        """The cells of the matrix to fill. A missing code or "<0.1" is NaN there, yet is filled only if asked."""
+        return self.read(table, where, warn=False).mask
+
+    def limits(self, table: Any) -> Limits:
+        """The cells such as "<0.1", with the range in which each one's value lies."""
+        return self.read(table, warn=False).limits
 
     def restore(self, table: Any, fills: Sequence[Floats], cells: Bools, *, warn: bool = True) -> Any:
         """A new table of the same kind with `fills` in its `cells`. Warns of blanks in the carried columns."""
-        frame = _open(table)
+        frame = open_frame(table)
         places = self._places(frame)
         touched = (cells.any(axis=0) | (frame.n_rows == 0)).tolist()
         if warn and (carried := [j for j in range(len(frame.names)) if j not in places]):
@@ -116,15 +123,11 @@ class Schema:
 
     def state(self) -> dict[str, Any]:
         """JSON values only. A carried column leaves its name and role, and none of its cells."""
-        columns = [
-            {field: to_json(value) for field, value in vars(column).items()} for column in self.columns
-        ]
-        return {"named": self.named, "columns": columns}
+        return {"named": self.named, "columns": [column_state(column) for column in self.columns]}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        fields = ({field: from_json(value) for field, value in item.items()} for item in state["columns"])
-        return cls((Column(**item) for item in fields), named=state["named"])
+        return cls(map(column_from_state, state["columns"]), named=state["named"])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schema) and (self.columns, self.named) == (other.columns, other.named)
@@ -164,18 +167,6 @@ class Schema:
             )
 
 
-def _open(table: Any) -> Frame:
-    frame = as_frame(table)
-    if len(set(frame.names)) < len(frame.names):
-        first: dict[Hashable, int] = {}
-        for j, name in enumerate(frame.names):
-            if first.setdefault(name, j) != j:
-                raise InputError(
-                    f"Columns {first[name] + 1} and {j + 1} are both named {name!r}. Rename one."
-                )
-    return frame
-
-
 def _chosen(names: Iterable[Hashable] | None, frame: Frame) -> set[Hashable]:
     if names is None:
         return set()
@@ -193,25 +184,3 @@ def _describe_fills(column: Column) -> str:
     if column.role == "number":
         return f"{'whole numbers' if column.whole else 'numbers'} from {column.low:g} to {column.high:g}"
     return "none"
-
-
-def _encoded(column: Column, cells: Cells, unseen: dict[Hashable, list[Any]]) -> Floats:
-    if isinstance(cells, Opaque):
-        raise InputError(f"Column {column.name!r} holds values that are neither numbers nor labels.")
-    if column.role == "number":
-        return as_numbers(column.name, cells)
-    if not isinstance(cells, Labels):
-        codes, distinct = pd.factorize(cells)
-        cells = Labels(codes, distinct.tolist())
-        if np.inf in cells.labels or -np.inf in cells.labels:
-            refuse_infinity(column.name, np.append(distinct, np.nan)[codes])
-    number = {level: code for code, level in enumerate(column.levels)}
-    codes = [number.get(label, UNSEEN) for label in cells.labels]
-    if UNSEEN in codes:
-        # The same label can arrive as 1 in one table and as "1" in the next.
-        spelled = {spell(level): code for level, code in number.items()}
-        codes = [number.get(label, spelled.get(spell(label), UNSEEN)) for label in cells.labels]
-    encoded = np.array([*codes, np.nan])[cells.codes]
-    if UNSEEN in codes and len(new := np.unique(cells.codes[encoded == UNSEEN])):
-        unseen[column.name] = [cells.labels[code] for code in new]
-    return encoded

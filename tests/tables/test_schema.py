@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal as assert_polars_equal
 
 from qstat.errors import InputError, QstatWarning
-from qstat.tables import Schema, frame_from_codes, frame_to_codes
+from qstat.tables import Schema, frame_from_codes
 from qstat.tables.column import picked
 
 
@@ -212,8 +212,8 @@ def test_a_coded_matrix_gets_the_roles_of_the_same_frame():
         (),
     ]
     with pytest.warns(QstatWarning, match="1 in 'e'"):
-        filled = frame_to_codes(fill_with_highest(frame), labels)
-    assert filled[1:3, :4].tolist() == [[2.5, 1, 0, 1], [2.5, 1, 0, 1]]
+        filled = fill_with_highest(frame)
+    assert filled.iloc[1:3, :4].to_numpy().tolist() == [[2.5, "hi", "y", True]] * 2
 
 
 @pytest.mark.parametrize("name", ["Patient Code", "nhs_number", "email", "MRN_hash", "policyholder", "phone"])
@@ -230,3 +230,15 @@ def test_long_numbers_are_ids_only_if_they_have_one_length_and_never_repeat():
     )
     table["phone"] = rng.choice(["mobile", "landline", "none"], 300)
     assert [column.role for column in Schema.infer(table).columns] == ["id", "number", "category"]
+
+
+def test_codes_are_filled_only_if_na_names_them():
+    table = pd.DataFrame({"x": [1.5, 2, 3, 8, 9, None], "y": [1, 9, 8, 2, 3, 4]})
+    table.attrs["missing_codes"] = {"x": [8, 9]}
+    schema = through_json(Schema.infer(table, na={"x": ["9"]}))
+    table.attrs.clear()
+    assert np.isnan(schema.encode(table)).sum(axis=0).tolist() == [3, 0]
+    assert fill_with_highest(table, schema).to_dict("list") == {
+        "x": [1.5, 2, 3, 8, 3, 3],
+        "y": [1, 9, 8, 2, 3, 4],
+    }

@@ -1,7 +1,7 @@
-"""Column names and category labels as JSON values, and back."""
+"""A column as the JSON values of a saved model, and back."""
 
 import datetime
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.errors import InputError
+from qstat.tables.column import Column
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "tuple": lambda parts: tuple(map(from_json, parts)),
@@ -22,6 +23,54 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "bytes": bytes.fromhex,
     "float": float,
 }
+
+
+def column_state(column: Column) -> dict[str, Any]:
+    """The keys belong to the file format, and stay as they are if a field of `Column` is renamed."""
+    fields = {
+        "name": column.name,
+        "role": column.role,
+        "levels": column.levels,
+        "whole": column.whole,
+        "low": column.low,
+        "high": column.high,
+        "reason": column.reason,
+        "dtype": column.dtype,
+        "categories": column.categories,
+        "ordered": column.ordered,
+        "bounded": column.bounded,
+        "na": column.na,
+        "missing_codes": column.missing_codes,
+        "guesses_codes": column.guesses_codes,
+        "censored": column.censored,
+        "notation": column.notation,
+        "doubtful": column.doubtful,
+    }
+    return {key: to_json(value) for key, value in fields.items()}
+
+
+def column_from_state(state: Mapping[str, Any]) -> Column:
+    """Format 1 has no key after "ordered", and tells of bounds only in the reason."""
+    fields = {key: from_json(value) for key, value in state.items()}
+    return Column(
+        name=fields["name"],
+        role=fields["role"],
+        levels=fields["levels"],
+        whole=fields["whole"],
+        low=fields["low"],
+        high=fields["high"],
+        reason=fields["reason"],
+        dtype=fields["dtype"],
+        categories=fields["categories"],
+        ordered=fields["ordered"],
+        bounded=fields.get("bounded", fields["reason"].endswith("with bounds given")),
+        na=fields.get("na", ()),
+        missing_codes=fields.get("missing_codes", ()),
+        guesses_codes=fields.get("guesses_codes", False),
+        censored=fields.get("censored", False),
+        notation=fields.get("notation", ""),
+        doubtful=fields.get("doubtful"),
+    )
 
 
 def to_json(label: Any) -> Any:
