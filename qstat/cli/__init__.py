@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any
 
 from qstat import __version__
+from qstat.atomic import tidy_termination
 from qstat.errors import QstatError
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
@@ -30,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Searching the loaded libraries for garbage at exit would take a tenth of a short run.
     atexit.register(gc.freeze)
     try:
-        with warnings.catch_warnings():
+        with tidy_termination(), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             options.run(options)
     except (QstatError, OSError) as error:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import pandas as pd
 
+from qstat.atomic import draft_of
 from qstat.errors import InputError, QstatError, require
 from qstat.partitioned.survey import Survey
 from qstat.partitioned.tasks import dd, delayed, merged, shared
@@ -56,8 +56,7 @@ class Folder:
         """Write a new folder, whole or not at all. Returns the number of blanks left in each column."""
         check_output(path)
         target, parts, schema = Path(path).resolve(), filled.to_delayed(), shared(self._schema_of(filled))
-        with TemporaryDirectory(dir=target.parent, prefix=".qstat-", ignore_cleanup_errors=True) as private:
-            draft = Path(private) / target.name
+        with draft_of(target) as draft:
             draft.mkdir()
             # Padded numbers keep the order of the rows for any reader that sorts by name.
             files = [draft / f"part-{n:0{len(str(len(parts)))}}.parquet" for n in range(len(parts))]
