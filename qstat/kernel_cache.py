@@ -18,15 +18,16 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from threading import RLock
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import llvmlite
 import numba
 import numpy as np
+from numba.core import event
 
 _PACKAGE = Path(__file__).parent
 # These hold nothing that is compiled, and lead to much else.
-_NOT_COMPILED = {_PACKAGE / name for name in ("__init__.py", "errors.py", "kernels.py")}
+_NOT_COMPILED = {_PACKAGE / name for name in ("__init__.py", "errors.py", "kernels.py", "wording.py")}
 # Parsing the sources would add a tenth of a second to every start. A test holds this to Python's parser.
 _IMPORT = re.compile(r"^ *(?:from (qstat[\w.]*) import (\([^)]*\)|.*)|import (qstat[\w.]*))", re.MULTILINE)
 _NUMBA_SETTINGS = ("OPT", "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "SLP_VECTORIZE")
@@ -35,12 +36,13 @@ _ROOM_BYTES = 100 << 20
 
 # Each source as it was first seen, since a file may be upgraded while its old code is still loaded.
 _sources: dict[Path, str] = {}
+_config: Any = numba.config  # Its names are made at run time.
 _configuring = RLock()
 
 
 def cache_folder() -> Path:
     """The folder of all compiled kernels. It need not exist."""
-    home = numba.config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    home = _config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     return Path(home, "qstat", "kernels")
 
 
@@ -69,7 +71,7 @@ def _digest(file: Path, options: str) -> str:
             reached.add(imported)
             waiting.append(imported)
     tools = (sys.version_info[:2], numba.__version__, llvmlite.__version__, np.__version__)
-    settings = [getattr(numba.config, name) for name in _NUMBA_SETTINGS]
+    settings = [getattr(_config, name) for name in _NUMBA_SETTINGS]
     texts = [repr((tools, settings, options)), *(_sources[path] for path in sorted(reached))]
     return sha256("\0".join(texts).encode()).hexdigest()[:24]
 
@@ -87,7 +89,7 @@ def _writable(folder: Path) -> Path | None:
     with suppress(OSError):
         if not str(folder).startswith("~"):  # A user may have no home at all.
             is_new = not folder.exists()
-            folder.parent.mkdir(mode=0o777 if numba.config.CACHE_DIR else 0o700, parents=True, exist_ok=True)
+            folder.parent.mkdir(mode=0o777 if _config.CACHE_DIR else 0o700, parents=True, exist_ok=True)
             folder.mkdir(exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
             os.utime(folder)
@@ -105,6 +107,36 @@ def _writable(folder: Path) -> Path | None:
     return None
 
 
+class _SaveLock(event.Listener):
+    """Numba's saving is not safe between processes: two signatures of a kernel can be given one file.
+
+    The lock is taken as a save begins, and dropped with Numba's compiler lock, which encloses the save.
+    """
+
+    held: IO[bytes] | None = None
+
+    def take(self, folder: Path) -> None:
+        self.on_end(None)
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # Some network drives have no locks.
+                self.held = (folder / "lock").open("ab")
+                fcntl.lockf(self.held, fcntl.LOCK_EX)
+
+    def on_start(self, started: Any) -> None:
+        """Numba requires both halves of a listener."""
+
+    def on_end(self, ended: Any) -> None:
+        held, self.held = self.held, None
+        if held:
+            held.close()
+
+
+_SAVE_LOCK = _SaveLock()
+event.register("numba:compiler_lock", _SAVE_LOCK)
+
+
 class Locator:
     """Tells Numba where a kernel is cached, through its CACHE_LOCATOR_CLASSES setting."""
 
@@ -120,6 +152,7 @@ class Locator:
 
     def ensure_cache_path(self) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
+        _SAVE_LOCK.take(self._folder)
 
     def get_cache_path(self) -> str:
         return str(self._folder)
@@ -142,9 +175,9 @@ def caching(function: Callable[..., Any], options: str) -> Iterator[bool]:
             yield False
             return
         # Other libraries' kernels stay where their users expect them.
-        before = numba.config.CACHE_LOCATOR_CLASSES
-        Locator.chosen, numba.config.CACHE_LOCATOR_CLASSES = folder, f"{__name__}.Locator"
+        before = _config.CACHE_LOCATOR_CLASSES
+        Locator.chosen, _config.CACHE_LOCATOR_CLASSES = folder, f"{__name__}.Locator"
         try:
             yield True
         finally:
-            numba.config.CACHE_LOCATOR_CLASSES = before
+            _config.CACHE_LOCATOR_CLASSES = before

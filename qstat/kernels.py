@@ -8,17 +8,18 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, update_wrapper
 from itertools import pairwise
-from threading import Lock
+from threading import Event, Lock, local
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.extending import typeof_impl
 from threadpoolctl import ThreadpoolController
 
+from qstat import compiling  # noqa: F401 - it announces the first compilation
 from qstat.errors import check_count
 from qstat.kernel_cache import caching
 
@@ -34,10 +35,39 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 
 
+class _TupleKernel:
+    """A kernel that returns several arrays. If Ctrl-C is pending then, Numba raises SystemError in its place."""
+
+    def __init__(self, dispatcher: Any) -> None:
+        self.dispatcher = dispatcher
+        update_wrapper(self, dispatcher.py_func)
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        try:
+            return self.dispatcher(*arguments, **named)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.dispatcher, name)
+
+    def __reduce__(self) -> str:
+        return str(self.dispatcher.__qualname__)
+
+
+# Other kernels call the dispatcher itself.
+typeof_impl.register(_TupleKernel)(lambda wrapped, _: numba.typeof(wrapped.dispatcher))
+
+
 def _cached(function: Function, kind: str) -> Function:
     # A callee's options shape its callers too, so all of them are in every key.
     with caching(function, json.dumps(_OPTIONS, default=sorted)) as possible:
-        return cast(Function, numba.njit(cache=possible, **_OPTIONS[kind])(function))
+        dispatcher = numba.njit(cache=possible, **_OPTIONS[kind])(function)
+    returns_tuple = "tuple[" in str(function.__annotations__.get("return"))
+    return cast(Function, _TupleKernel(dispatcher) if returns_tuple else dispatcher)
 
 
 def kernel(function: Function) -> Function:
@@ -60,26 +90,20 @@ def summing_kernel(function: Function) -> Function:
     return _cached(function, "summing")
 
 
-class _CompileNotice(event.Listener):
-    told = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("qstat."):
-            self.told = True
-            print("qstat: compiling kernels for this machine; later runs skip this.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        """Numba requires both halves of a listener."""
-
-
-event.register("numba:compile", _CompileNotice())
-
-
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core that this process may use."""
     if n_jobs is None or n_jobs == -1:
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return check_count("n_jobs", n_jobs)
+
+
+_helper = local()  # In a pool's own threads, `job_ended` is an Event.
+
+
+def stop_if_cancelled() -> None:
+    """Ctrl-C reaches only the main thread. A long task in another one calls this between its steps."""
+    if (ended := getattr(_helper, "job_ended", None)) and ended.is_set():
+        raise CancelledError
 
 
 class Threads:
@@ -90,9 +114,13 @@ class Threads:
         self._pool = pool
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        def run(item: Item) -> Result:
+            stop_if_cancelled()
+            return function(item)
+
         work = list(items)
         if self._pool is None or len(work) < 2:
-            return [function(item) for item in work]
+            return [run(item) for item in work]
         waiting, results = deque(enumerate(work)), {}
 
         def take_turns() -> None:
@@ -102,7 +130,7 @@ class Threads:
                         place, item = waiting.popleft()
                     except IndexError:
                         return
-                    results[place] = function(item)
+                    results[place] = run(item)
             finally:
                 waiting.clear()  # After an error or an interrupt, the others stop too.
 
@@ -153,8 +181,10 @@ def threads(n_jobs: int | None) -> Iterator[Threads]:
         if count == 1:
             yield Threads()
             return
-        pool = ThreadPoolExecutor(count - 1)
+        ended = Event()
+        pool = ThreadPoolExecutor(count - 1, initializer=lambda: setattr(_helper, "job_ended", ended))
         try:
             yield Threads(count, pool)
         finally:
+            ended.set()
             pool.shutdown(cancel_futures=True)
