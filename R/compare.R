@@ -76,7 +76,6 @@ run_comparison <- function(kind, data, file, methods, categorical, options) {
     file = if (!is.null(file)) path.expand(file), extras = c("report", "compare", "r")
   )
   scores <- stats::setNames(as_frame(result$table), c("method", "repetition", "metric", "value"))
-  result$about$notes[] <- lapply(result$about$notes, in_r_terms)
   for (method in unique(scores$method[scores$metric == "failed"])) {
     warn(method, ": ", result$about$notes[[method]])
   }

@@ -105,7 +105,7 @@ dpp_imputer <- function(data, method = "detdpp-missforest", ...) {
 new_imputer <- function(fields) {
   tables <- c("columns", "roles", "trace")
   fields[tables] <- lapply(fields[tables], as_frame)
-  fields$decisions <- vapply(fields$decisions, in_r_terms, "", USE.NAMES = FALSE)
+  fields$decisions <- as.character(fields$decisions)
   structure(fields, class = "dpp_imputer")
 }
 

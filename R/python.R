@@ -30,7 +30,8 @@ python_entry <- function() {
       fail(
         "qstat could not start Python: ", trimws(sub("Run .*py_last_error.*", "", conditionMessage(error))),
         "\nRestart R, run Sys.setenv(RETICULATE_PYTHON = \"managed\") and try again while online, ",
-        "so that Python is set up for you. ", own_python_advice("core")
+        "so that Python is set up for you. In a Python of your own (", python_needs$python, "), run: pip install ",
+        paste0("\"", python_needs$core, "\"", collapse = " ")
       )
     })
   }
@@ -43,13 +44,6 @@ start_python <- function() {
   path$insert(0L, system.file("python", package = "qstat", mustWork = TRUE))
   for (module in c("numba", "pandas", "scipy", "threadpoolctl", "tqdm")) reticulate::import(module)
   reticulate::import("qstat.from_r")$call
-}
-
-own_python_advice <- function(extra) {
-  paste0(
-    "In a Python of your own (", python_needs$python, "), run: pip install ",
-    paste0("\"", python_needs[[extra]], "\"", collapse = " ")
-  )
 }
 
 # Large libraries are fetched only when a feature needs them. If that fails, the import says what is missing.
@@ -65,7 +59,8 @@ require_extras <- function(extras) {
   }
 }
 
-# Run a function of qstat.from_r. `row_labels` says what the user calls each row that Python was given.
+# Run a function of qstat.from_r, which words its messages for R.
+# `row_labels` says what the user calls each row that Python was given.
 call_python <- function(name, ..., extras = NULL, row_labels = NULL) {
   arguments <- list(...)
   entry <- python_entry()
@@ -77,9 +72,9 @@ call_python <- function(name, ..., extras = NULL, row_labels = NULL) {
   if (!is.null(arguments$options)) {
     names(arguments$options) <- renamed(names(arguments$options), python_names)
   }
-  reply <- entry(name, arguments)
-  for (text in reply$warnings) warn(in_r_terms(text, row_labels))
-  if (!is.null(reply$error)) fail(in_r_terms(reply$error, row_labels))
+  reply <- entry(name, arguments, as.list(python_names), python_needs, row_labels)
+  for (text in reply$warnings) warn(text)
+  if (!is.null(reply$error)) fail(reply$error)
   reply$value
 }
 
@@ -90,27 +85,6 @@ python_names <- c(
 
 renamed <- function(names, dictionary) {
   ifelse(names %in% names(dictionary), dictionary[names], names)
-}
-
-in_r_terms <- function(text, row_labels = NULL) {
-  words <- c(
-    python_names,
-    `dpp_impute()` = "`impute`", `dpp_mice()` = "`multiple_impute`", `dpp_impute()` = "qstat\\.impute",
-    `NULL` = "None", `NA` = "NaN", `learn_link = FALSE` = "learn_link=False"
-  )
-  # A word in quotes is the user's own, such as a column's name.
-  for (i in seq_along(words)) {
-    text <- gsub(paste0("(?<![\\w'])", words[[i]], "(?![\\w'])"), names(words)[i], text, perl = TRUE)
-  }
-  for (extra in names(python_needs)) {
-    command <- paste0("(, then .*r|\\. R)un: pip install \"\\.\\[", extra, "\\]\" +# in your clone of qstat")
-    if (grepl(command, text)) text <- sub(command, paste0(". ", own_python_advice(extra)), text)
-  }
-  if (!is.null(row_labels)) {
-    found <- gregexpr("(?<=\\brow )\\d+", text, perl = TRUE)
-    regmatches(text, found) <- list(row_labels[as.integer(regmatches(text, found)[[1]])])
-  }
-  text
 }
 
 # Python's seed comes from R's generator, so that set.seed() governs it.

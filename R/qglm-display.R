@@ -41,7 +41,7 @@ print_heading <- function(x, digits) {
   if (!is.null(x$call)) writeLines(c("Call:", deparse(x$call), ""))
   shape <- c(power = x$power, theta = 1 / x$alpha)
   cat("Family: ", x$family, sprintf(" (%s %.*g)", names(shape), digits, shape), ", link: ", x$link, "\n", sep = "")
-  learned <- paste0("Learned link ", if (x$link_kept) "kept" else "not kept", ": ", in_r_terms(x$link_note))
+  learned <- paste0("Learned link ", if (x$link_kept) "kept" else "not kept", ": ", x$link_note)
   writeLines(c(strwrap(learned, exdent = 2), "", "Coefficients:"))
 }
 

@@ -74,7 +74,7 @@ predictions <- function(object, newdata, level) {
     if (!ncol(table)) table$row <- seq_len(nrow(table))
     complete <- stats::complete.cases(table)
     if (!all(complete)) table <- table[complete, , drop = FALSE]
-    labels <- row.names(frame)
+    labels <- attr(frame, "row.names")
   }
   found <- call_python(
     "regression.predict", saved = object$saved, table = encode_table(table, "newdata"),

@@ -55,7 +55,7 @@ qglm <- function(formula, data, family = stats::gaussian, weights, offset, subse
   )
   fields <- call_python(
     "regression.fit", table = encode_table(table), options = c(family, options),
-    columns = as.list(stats::setNames(labels, names(extras))), row_labels = row.names(frame)
+    columns = as.list(stats::setNames(labels, names(extras))), row_labels = attr(frame, "row.names")
   )
   fields$names <- colnames(layout)
   for (name in c("linear.predictors", "fitted.values")) {

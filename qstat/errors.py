@@ -8,6 +8,8 @@ from numbers import Integral
 from pathlib import Path
 from types import ModuleType
 
+from qstat.wording import literal, option_name, own_install_command
+
 
 class QstatError(Exception):
     """A failure whose message is written for the user: the command line prints it with no traceback."""
@@ -29,6 +31,8 @@ def install_command(extra: str) -> str:
     """Someone who installed a wheel or a git URL has no clone, so the command names the extra's libraries."""
     from importlib.metadata import distributions
 
+    if command := own_install_command(extra):
+        return command
     installed = next(iter(distributions(name="qstatkit", path=[str(Path(__file__).parents[1])])), None)
     if installed is None:
         return f'pip install ".[{extra}]"  # in your clone of qstat'
@@ -57,5 +61,7 @@ def unknown(kind: str, value: object, known: Collection[object]) -> InputError:
 
 def check_count(name: str, value: object, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        raise InputError(
+            f"{option_name(name)} must be a whole number of at least {least}, not {literal(value)}."
+        )
     return int(value)

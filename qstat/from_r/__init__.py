@@ -5,13 +5,47 @@ from importlib import import_module
 from typing import Any
 
 from qstat.errors import QstatError
+from qstat.wording import Dialect, speaking
+
+_FUNCTIONS = {"impute": "dpp_impute()", "multiple_impute": "dpp_mice()"}
+_CONSTANTS = {"None": "NULL", "True": "TRUE", "False": "FALSE", "nan": "NA"}
 
 
-def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Run a function such as "imputing.impute". The reply has its `warnings`, and its `value` or `error`."""
+def _listed(vector: Any) -> Any:
+    """reticulate turns a vector of one value into the value."""
+    return [vector] if isinstance(vector, str | int) else vector
+
+
+def _dialect(python_names: dict[str, str], needs: dict[str, Any], rows: Any) -> Dialect:
+    # The R package has no clone to install from, so its commands name the libraries.
+    libraries = {extra: " ".join(f'"{need}"' for need in _listed(listed)) for extra, listed in needs.items()}
+    return Dialect(
+        options={python: r for r, python in python_names.items()},
+        functions=_FUNCTIONS,
+        constants=_CONSTANTS,
+        equals=" = ",
+        rows=_listed(rows),
+        installs={extra: f"pip install {names}" for extra, names in libraries.items()},
+    )
+
+
+def call(
+    name: str,
+    arguments: dict[str, Any],
+    python_names: dict[str, str] | None = None,
+    needs: dict[str, Any] | None = None,
+    rows: Any = None,
+) -> dict[str, Any]:
+    """Run a function such as "imputing.impute". The reply has its `warnings`, and its `value` or `error`.
+
+    Messages use R's names for the options in `python_names`, each extra's `needs`, and the labels of `rows`.
+    """
     module, function = name.split(".")
     reply: dict[str, Any] = {}
-    with warnings.catch_warnings(record=True) as caught:
+    with (
+        speaking(_dialect(python_names or {}, needs or {}, rows)),
+        warnings.catch_warnings(record=True) as caught,
+    ):
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         try:

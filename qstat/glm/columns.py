@@ -11,6 +11,7 @@ from qstat.errors import InputError, unknown
 from qstat.tables.column import Labels, Opaque, blanks
 from qstat.tables.frames import as_frame
 from qstat.tables.roles import as_labels, infer_column, refuse_infinity
+from qstat.wording import function_name, row_name
 
 
 def refuse_blanks(name: str, cells: Floats | Labels) -> None:
@@ -18,8 +19,8 @@ def refuse_blanks(name: str, cells: Floats | Labels) -> None:
     if len(rows):
         others = f" ({len(rows):,} rows in all)" if len(rows) > 1 else ""
         raise InputError(
-            f"Column {name!r} is blank (NaN) in row {rows[0] + 1}{others}. No row is dropped silently: "
-            "remove those rows, or fill them with qstat.impute."
+            f"Column {name!r} is blank (NaN) in {row_name(rows[0])}{others}. No row is dropped silently: "
+            f"remove those rows, or fill them with {function_name('impute')}."
         )
     if not isinstance(cells, Labels):
         refuse_infinity(name, cells)
@@ -80,7 +81,7 @@ def as_numbers(name: str, cells: Floats | Labels) -> Floats:
     if not np.isfinite(values).all():
         row = int(np.argmin(np.isfinite(values)))
         raise InputError(
-            f"Column {name!r} must hold numbers, but row {row + 1} has {cells.labels[cells.codes[row]]!r}."
+            f"Column {name!r} must hold numbers, but {row_name(row)} has {cells.labels[cells.codes[row]]!r}."
         )
     return values
 
@@ -90,7 +91,7 @@ def as_categories(name: str, cells: Floats | Labels) -> Labels:
         return cells
     if len(rows := np.flatnonzero(np.abs(cells) >= 2**53)):
         raise InputError(
-            f"Column {name!r} has a code in row {rows[0] + 1} with too many digits to tell from its "
+            f"Column {name!r} has a code in {row_name(rows[0])} with too many digits to tell from its "
             "neighbours as a number. Give the column as text."
         )
     return as_labels(name, cells)

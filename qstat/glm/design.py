@@ -14,6 +14,7 @@ from qstat.glm.columns import Columns, as_categories, as_numbers, is_category
 from qstat.glm.expressions import Tree, evaluate
 from qstat.tables.column import listing, spell
 from qstat.tables.roles import MAX_LEVELS, infer_column
+from qstat.wording import row_name
 
 MAX_COEFFICIENTS = 5000
 MAX_CELLS = 250_000_000
@@ -54,7 +55,7 @@ class Factor:
         if (codes < 0).any():
             row = int(codes.argmin())
             raise InputError(
-                f"{self.name!r} has the level {cells.labels[cells.codes[row]]!r} in row {row + 1}, "
+                f"{self.name!r} has the level {cells.labels[cells.codes[row]]!r} in {row_name(row)}, "
                 f"which the model has not seen. It knows {listing(self.levels)}."
             )
         return codes

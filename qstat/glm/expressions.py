@@ -10,6 +10,7 @@ from qstat.arrays import Floats
 from qstat.errors import InputError, unknown
 from qstat.glm.columns import Columns, as_categories, as_numbers
 from qstat.tables.column import Labels, spell
+from qstat.wording import row_name
 
 Tree: TypeAlias = list[Any]
 """["column", name], ["number", value], ["is", name, label], or an operation's name and then its operands."""
@@ -57,7 +58,7 @@ def evaluate(tree: Tree, columns: Columns, name: str) -> Floats | Labels:
     with np.errstate(all="ignore"):
         values = np.broadcast_to(_numbers(tree, columns), columns.n_rows)
     if not np.isfinite(values).all():
-        raise InputError(f"{name} is not a finite number in row {np.argmin(np.isfinite(values)) + 1}.")
+        raise InputError(f"{name} is not a finite number in {row_name(np.argmin(np.isfinite(values)))}.")
     return values
 
 

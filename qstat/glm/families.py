@@ -8,6 +8,7 @@ import numpy as np
 from qstat.arrays import Floats
 from qstat.errors import InputError, unknown
 from qstat.glm.links import LINKS, Link
+from qstat.wording import row_name, setting
 
 # A family's variance power, where it has one, and its usual link.
 _FAMILIES = {
@@ -55,7 +56,7 @@ class Family:
             raise InputError(f"The {link} link is for the binomial family, not the {known} family.")
         for option, value, owner in (("power", power, "tweedie"), ("nb_alpha", alpha, "negative_binomial")):
             if value is not None and known != owner:
-                raise InputError(f"{option} applies to family={owner!r}, not to {known!r}.")
+                raise InputError(f"{option} applies to {setting('family', owner)}, not to {known!r}.")
         if power is not None and not (isinstance(power, Real) and (power == 0 or 1 <= power < np.inf)):
             raise InputError(f"A Tweedie power is 0, or 1 or more, not {power!r}.")
         if alpha is not None and not (isinstance(alpha, Real) and 0 < alpha < np.inf):
@@ -89,7 +90,7 @@ class Family:
         if outside.any():
             row = int(outside.argmax())
             raise InputError(
-                f"The {self.name} family needs outcomes {needed}, but {name} is {y[row]:g} in row {row + 1}."
+                f"The {self.name} family needs outcomes {needed}, but {name} is {y[row]:g} in {row_name(row)}."
             )
 
     def variance(self, mean: Floats) -> Floats:

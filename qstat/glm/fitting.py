@@ -17,6 +17,7 @@ from qstat.glm.plain import PlainFit, Point, Problem, fit_plain
 from qstat.glm.predictor import Predictor
 from qstat.glm.result import Result
 from qstat.tables.column import listing
+from qstat.wording import setting
 
 GAIN_NEEDED = 10.0
 _SPARE_ROWS_NEEDED = 30
@@ -61,7 +62,7 @@ def fit_model(
     if options.estimate_family and family.name == "tweedie" and family.power in POWER_LIMITS:
         other = "quasipoisson" if family.power < 1.5 else "gamma"
         _warn(
-            f"The estimated Tweedie power stopped at its limit of {family.power}. Consider family={other!r}."
+            f"The estimated Tweedie power stopped at its limit of {family.power}. Consider {setting('family', other)}."
         )
 
     guarded = options.learn_link and family.link_name == "log"

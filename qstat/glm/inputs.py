@@ -14,6 +14,7 @@ from qstat.glm.expressions import evaluate
 from qstat.glm.families import Family
 from qstat.tables.column import Labels, listing, spell
 from qstat.tables.roles import infer_column
+from qstat.wording import row_name
 
 
 def open_table(table: Any, least_rows: int) -> tuple[Columns, Floats | None]:
@@ -96,7 +97,7 @@ class Encoding:
                 )
             if (values <= 0).any():
                 row = int(np.argmax(values <= 0))
-                raise InputError(f"Exposure must be above 0, but it is {values[row]:g} in row {row + 1}.")
+                raise InputError(f"Exposure must be above 0, but it is {values[row]:g} in {row_name(row)}.")
             total += np.log(values)
         return total
 
@@ -131,7 +132,7 @@ class Encoding:
         known = {level: float(code) for code, level in enumerate(self.outcome_levels)}
         values = np.array([known.get(spell(label), -1) for label in labels.labels])[labels.codes]
         if (values < 0).any():
-            raise InputError(f"{name!r} is neither of {listing(known)} in row {values.argmin() + 1}.")
+            raise InputError(f"{name!r} is neither of {listing(known)} in {row_name(values.argmin())}.")
         return values
 
     def state(self) -> dict[str, Any]:
@@ -157,7 +158,7 @@ def read_weights(columns: Columns, given: Any) -> Floats:
     weights = as_numbers("sample_weight", columns.per_row("sample_weight", given))
     if (weights < 0).any():
         row = int(np.argmax(weights < 0))
-        raise InputError(f"A weight cannot be negative, but it is {weights[row]:g} in row {row + 1}.")
+        raise InputError(f"A weight cannot be negative, but it is {weights[row]:g} in {row_name(row)}.")
     if not weights.any():
         raise InputError("Every sample weight is zero.")
     return weights

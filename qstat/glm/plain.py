@@ -8,6 +8,7 @@ from qstat.arrays import Floats
 from qstat.errors import InputError
 from qstat.glm.basis import gram
 from qstat.glm.families import Family
+from qstat.wording import option_name, setting
 
 _SCORING_STEPS = 6
 
@@ -114,8 +115,8 @@ def _cause(family: Family, max_iter: int) -> str:
     if family.proportions and family.link_name == "log":
         return "the log link lets probabilities pass 1. Use the logit link."
     return (
-        f"the coefficients had not settled within max_iter={max_iter} steps. "
-        "Look for extreme values in the outcome and the predictors, or raise max_iter."
+        f"the coefficients had not settled within {setting('max_iter', max_iter)} steps. "
+        f"Look for extreme values in the outcome and the predictors, or raise {option_name('max_iter')}."
     )
 
 

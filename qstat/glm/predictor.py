@@ -9,6 +9,7 @@ from qstat.arrays import Bools, Floats
 from qstat.errors import QstatWarning
 from qstat.glm.curve import Curve
 from qstat.glm.families import Family
+from qstat.wording import row_name
 
 _EDGE = 1e-12
 # A mean may always pass the training rows' extreme by this factor, however narrow their range.
@@ -18,7 +19,7 @@ _LEAST_REACH = float(np.log(10))
 def _warn_held(held: Bools, why: str) -> None:
     if held.any():
         warnings.warn(
-            f"{held.sum()} of {len(held)} predictions (first in row {held.argmax() + 1}) {why}.",
+            f"{held.sum()} of {len(held)} predictions (first in {row_name(held.argmax())}) {why}.",
             QstatWarning,
             stacklevel=4,
         )

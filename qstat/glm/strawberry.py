@@ -7,6 +7,7 @@ import numpy as np
 from qstat.arrays import Floats
 from qstat.errors import InputError, check_count, require
 from qstat.glm.circuit import Circuit, gaussian_gates
+from qstat.wording import row_name
 
 MAX_AMPLITUDES = 2_000_000
 _MAX_CUTOFF = 500
@@ -76,7 +77,7 @@ def run(programs: list[Any], cutoff: int) -> Floats:
         lost = 1 - np.trace(density[:-2, :-2]).real
         if not abs(lost) <= _LOSS_ALLOWED:
             raise InputError(
-                f"A cutoff of {cutoff} loses {lost:.2g} of the state in row {row + 1}, and "
+                f"A cutoff of {cutoff} loses {lost:.2g} of the state in {row_name(row)}, and "
                 f"{_LOSS_ALLOWED:g} is allowed. Raise cutoff, or use predict, which is exact."
             )
         field = 2 * np.diagonal(density, -1) @ np.sqrt(np.arange(1, cutoff))

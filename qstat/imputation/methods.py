@@ -8,6 +8,7 @@ from qstat.dpp.sampler import Sampler
 from qstat.errors import InputError, unknown
 from qstat.imputation.model import Recipe, fit
 from qstat.imputation.settings import TUNABLE, Settings
+from qstat.wording import function_name
 
 METHODS = ("detdpp-missforest", "dpp-missforest", "detdpp-mice", "dpp-mice")
 _OPTIONS = tuple(field.name for field in fields(Recipe))[2:]
@@ -20,7 +21,8 @@ def recipe_for(
     if not isinstance(method, str) or method.lower() not in METHODS:
         raise unknown("method", method, METHODS)
     if "m" in options:
-        raise InputError("`impute` makes one table. For several imputations, use `multiple_impute`.")
+        one, several = function_name("impute"), function_name("multiple_impute")
+        raise InputError(f"{one} makes one table. For several imputations, use {several}.")
     for name in options.keys() - {*_OPTIONS, *TUNABLE}:
         raise unknown("option", name, ("method", "preset", "sampler", "where", *_OPTIONS, *TUNABLE))
     picks, fills = method.lower().split("-")

@@ -27,6 +27,7 @@ from qstat.kernels import threads
 from qstat.progress import progress_bar
 from qstat.tables import Schema
 from qstat.tables.column import listing, picked
+from qstat.wording import option_name
 
 _ROWS_FOR_THREADS = 1200  # Below this a step is mostly Python, and threads only wait for each other.
 
@@ -152,7 +153,8 @@ def multiple_impute(
     if slow := [name for name, mixed in imputations.rhat["mixed"].items() if not mixed]:
         warnings.warn(
             f"The chains have not mixed for {listing(slow)}: their fills still depend on earlier rounds. "
-            f"Raise max_iter above {settings.max_iter}, or drop a column that others nearly determine.",
+            f"Raise {option_name('max_iter')} above {settings.max_iter}, "
+            "or drop a column that others nearly determine.",
             QstatWarning,
             stacklevel=2,
         )

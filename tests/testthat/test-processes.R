@@ -69,13 +69,12 @@ test_that("Python runs the copy of its code that the package carries", {
   expect_identical(dirname(dirname(reticulate::import("qstat")$`__file__`)), system.file("python", package = "qstat"))
 })
 
-test_that("Python's advice for a missing extra becomes a command that needs no clone", {
-  advice <- function(code) {
-    dpp_sample(diag(2))
-    in_r_terms(reticulate::py_eval(code))
-  }
-  command <- "__import__('qstat.errors').errors.install_command('r')"
-  for (start in c("It did not load. Run: ", "Install R, then run: ")) {
-    expect_match(advice(paste0("'", start, "' + ", command)), "(load|R)\\. In a Python of your own.*\"rpy2[^ ]*\"$")
-  }
+test_that("Python's advice for a missing extra is a command that needs no clone", {
+  dpp_sample(diag(2))
+  reticulate::py_run_string(paste(
+    "import qstat.errors, qstat.from_r.sampling",
+    "qstat.from_r.sampling.lacking = lambda extra: qstat.errors.require('no_such_library', extra)",
+    sep = "\n"
+  ))
+  expect_error(call_python("sampling.lacking", extra = "r"), "Run: pip install \"rpy2[^ ]*\"$", class = "qstat_error")
 })
