@@ -11,6 +11,7 @@ dependencies:
   - pandoc
   # The models that rbridge and the benchmarks run
   - r-bart
+  - r-geepack
   - r-lars
   - r-mboost
   - r-mice

@@ -21,6 +21,7 @@ _HOMES = {
     "load": "qstat.archive",
     "multiple_impute": "qstat.inference.multiple",
     "pool": "qstat.inference.pooling",
+    "pool_predictions": "qstat.inference.pooling",
     "pool_wald": "qstat.inference.pooling",
     "tipping_point": "qstat.inference.sensitivity",
 }

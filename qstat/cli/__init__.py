@@ -14,7 +14,7 @@ from qstat.atomic import tidy_termination
 from qstat.errors import QstatError
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
-_COMMANDS = ("impute", "qglm", "compare", "reproduce", "doctor")
+_COMMANDS = ("impute", "pool", "qglm", "compare", "reproduce", "doctor")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
