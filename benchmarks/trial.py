@@ -12,7 +12,7 @@ from benchmarks.tables import Source, read
 from qstat.arrays import Floats
 from qstat.inference.reference_based import STRATEGIES, draw_outcomes
 
-# The effect at the last visit, from rbmi's conditional mean imputation of this trial.
+# The effect at the last visit under rbmi's model of this trial.
 RBMI = dict(zip(STRATEGIES, (-2.802, -2.126, -2.371, -2.449), strict=True))
 
 
