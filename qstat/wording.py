@@ -1,6 +1,6 @@
 """The parts of a message that depend on who reads it: R spells options, values, functions and rows its own way."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import SupportsIndex
@@ -16,6 +16,7 @@ class Dialect:
     equals: str = "="
     rows: Sequence[object] | None = None  # what the user calls each row that Python was given
     installs: Mapping[str, str] = field(default_factory=dict)  # the command for each extra
+    column_codes: Callable[[str, object, list[object]], str] | None = None  # as `codes_setting`
 
 
 # One for the process and not for each thread, so that a job's threads word their errors alike.
@@ -50,6 +51,13 @@ def literal(value: object) -> str:
 def setting(name: str, value: object) -> str:
     """`learn_link=False`, or in R `learn_link = FALSE`."""
     return f"{option_name(name)}{_dialect.equals}{literal(value)}"
+
+
+def codes_setting(name: str, column: object, codes: Sequence[object]) -> str:
+    """`na={'weight': [999]}`, in R `na = list('weight' = c(999))`, and in the command `--na weight=999`."""
+    if _dialect.column_codes:
+        return _dialect.column_codes(option_name(name), column, list(codes))
+    return setting(name, {column: list(codes)})
 
 
 def row_name(position: SupportsIndex) -> str:

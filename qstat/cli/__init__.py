@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from typing import Any
 from qstat import __version__
 from qstat.atomic import tidy_termination
 from qstat.errors import QstatError
+from qstat.wording import Dialect, speaking
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
 _COMMANDS = ("impute", "pool", "qglm", "compare", "reproduce", "doctor")
@@ -19,6 +21,10 @@ _COMMANDS = ("impute", "pool", "qglm", "compare", "reproduce", "doctor")
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     print(f"qstatkit: warning: {message}", file=sys.stderr)
+
+
+def _codes_flag(option: str, column: object, codes: list[object]) -> str:
+    return shlex.join([f"--{option}", *(f"{column}={code}" for code in codes or [""])])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Searching the loaded libraries for garbage at exit would take a tenth of a short run.
     atexit.register(gc.freeze)
     try:
-        with tidy_termination(), warnings.catch_warnings():
+        with tidy_termination(), speaking(Dialect(column_codes=_codes_flag)), warnings.catch_warnings():
             warnings.showwarning = _show_warning
             options.run(options)
     except (QstatError, OSError) as error:

@@ -25,6 +25,7 @@ def _dialect(python_names: dict[str, str], needs: dict[str, Any], rows: Any) -> 
         constants=_CONSTANTS,
         equals=" = ",
         rows=_listed(rows),
+        column_codes=lambda option, column, codes: f"{option} = list({column!r} = c({repr(codes)[1:-1]}))",
         installs={extra: f"pip install {names}" for extra, names in libraries.items()},
     )
 

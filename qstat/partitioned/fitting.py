@@ -29,7 +29,7 @@ def fit(table: Any, recipe: Recipe, *, for_new_rows: bool = True) -> Model:
     check_frame(table)
     parts = table.to_delayed()
     schema, survey = surveyed_schema(table, parts, recipe)
-    n_blank = np.array([survey.tallies[column.name].n_blank for column in schema.modelled])
+    n_blank = survey.n_unknown(schema)
     # The paper's settings learn from every row, which here would gather the table.
     budget = row_budget(replace(recipe.settings, paper=False), survey.n_rows, len(n_blank))
     chosen = _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget)

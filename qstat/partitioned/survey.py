@@ -1,21 +1,24 @@
-"""One pass over every partition, and the schema that follows from it by the rules for a table in memory."""
+"""One pass over every partition, which tells the rules for roles all that a table in memory would."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
-from qstat.imputation.model import Recipe
-from qstat.partitioned.tally import MOST_VALUES, Tally
-from qstat.partitioned.tasks import delayed, located, merged
+from qstat.partitioned.tasks import dd, delayed, merged, shared
 from qstat.tables import Schema
+from qstat.tables.census import Census
+from qstat.tables.choices import Choice
 from qstat.tables.column import Column
-from qstat.tables.frames import as_frame
+from qstat.tables.frames import open_frame
+from qstat.tables.missing_codes import without_codes
+from qstat.tables.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -24,14 +27,16 @@ class Survey:
     tallies: dict[Hashable, Tally]
 
     @classmethod
-    def of(cls, parts: list[Any]) -> "Survey":
-        """`parts` are delayed pandas DataFrames."""
-        return merged(cls._merge, [delayed(cls._of_one)(part) for part in parts])
+    def of(cls, parts: list[Any], na: Mapping[Hashable, tuple[Any, ...]] | None = None) -> "Survey":
+        """`parts` are delayed pandas DataFrames. Each column's `na` codes count as blanks."""
+        codes = shared(na or {})
+        return merged(cls._merge, [delayed(cls._of_one)(part, codes) for part in parts])
 
     @classmethod
-    def _of_one(cls, part: pd.DataFrame) -> Self:
-        frame = as_frame(part)
-        tallies = {j: Tally.of(cells) for j, cells in frame.read(range(len(frame.names)))}
+    def _of_one(cls, part: pd.DataFrame, na: Mapping[Hashable, tuple[Any, ...]]) -> Self:
+        frame = open_frame(part)
+        cells = frame.read(range(len(frame.names)))
+        tallies = {j: Tally.of(without_codes(own, na.get(frame.names[j], ()))) for j, own in cells}
         return cls([len(part)], {name: tallies[j] for j, name in enumerate(frame.names)})
 
     @classmethod
@@ -51,56 +56,50 @@ class Survey:
     def rows_before(self) -> list[int]:
         return list(accumulate(self.lengths[:-1], initial=0))
 
-    def witnesses(self) -> pd.DataFrame:
-        """A short table whose columns get the same roles, levels and ranges as the whole table's."""
-        columns = pd.DataFrame({j: tally.witness() for j, tally in enumerate(self.tallies.values())})
-        # Blanks pad the shorter columns.
-        rows = range(max(len(columns), min(self.n_rows, 1)))
-        return columns.reindex(rows).set_axis(list(self.tallies), axis=1)
+    def n_unknown(self, schema: Schema) -> Ints:
+        """The NaN in each column of the whole table's matrix: blanks, missing codes and cells beyond a limit."""
+        counts = []
+        for column in schema.modelled:
+            tally = self.tallies[column.name]
+            unknown = np.isnan(_encoded(column, tally, warn=False))
+            counts.append(tally.n_blank + int(tally.counts[unknown].sum()))
+        return np.array(counts, np.int64)
 
     def warn_of_unseen_levels(self, schema: Schema) -> None:
-        with suppress(InputError):  # Filling raises it again, with the true row.
-            schema.encode(self.witnesses())
+        for column in schema.modelled:
+            with suppress(InputError):  # Filling raises it again, with the true row.
+                _encoded(column, self.tallies[column.name], warn=True)
 
     def warn_of_blanks(self, schema: Schema) -> None:
         schema.warn_of_blanks({name: tally.n_blank for name, tally in self.tallies.items()})
 
 
-def surveyed_schema(table: Any, parts: list[Any], recipe: Recipe) -> tuple[Schema, Survey]:
-    # A misspelt option is refused before the table is read.
-    options = {name: getattr(recipe, name) for name in ("exclude", "categorical", "bounds")}
-    # The names are read twice, and an iterator would be empty the second time.
-    options |= {name: list(names) for name, names in options.items() if isinstance(names, Iterator)}
-    Schema.infer(pd.DataFrame(np.nan, [0], table.columns), **options)
-    survey = Survey.of(parts)
-    try:
-        schema = replace(recipe, **options).schema_of(survey.witnesses())
-    except InputError as error:
-        raise _for_whole_table(error, parts, survey) from None
-    typed = zip(schema.columns, table.dtypes, strict=True)
-    return Schema(replace(c, dtype=str(dtype)) if c.dtype else c for c, dtype in typed), survey
+class PartitionedTable(Census):
+    """A Dask DataFrame as `Schema.infer` takes it. That reads the partitions, and leaves their `survey` here."""
+
+    named = True
+    survey: Survey
+
+    def __init__(self, table: Any, parts: list[Any]) -> None:
+        self.parts, self.empty = parts, open_frame(dd.utils.make_meta(table))
+        self.names, self.attrs = self.empty.names, self.empty.attrs
+
+    def dtype_name(self, position: int) -> str:
+        return self.empty.dtype_name(position)
+
+    def tallies(self, choices: Mapping[int, Choice]) -> Iterator[tuple[int, Tally]]:
+        self.survey = Survey.of(self.parts, {self.names[j]: choice.na for j, choice in choices.items()})
+        return ((j, self.survey.tallies[self.names[j]]) for j in choices)
+
+    def total(self, of_rows: Callable[[Any], Floats]) -> Floats:
+        return merged(sum, [delayed(of_rows)(part) for part in self.parts])
 
 
-def _for_whole_table(error: InputError, parts: list[Any], survey: Survey) -> InputError:
-    """An error about the witnesses quotes their rows and counts, which are not the table's."""
-    for name, tally in survey.tallies.items():
-        start = f"Column {name!r} "
-        if not str(error).startswith(start):
-            continue
-        rest = str(error).removeprefix(start)
-        if " row " in rest:
-            places = enumerate(zip(parts, survey.rows_before, strict=True))
-            found = [delayed(_bad_number)(part, name, number, before) for number, (part, before) in places]
-            return merged(lambda errors: next(filter(None, errors), None), found) or error
-        if len(tally.values) >= MOST_VALUES:
-            return InputError(start + rest.replace("has ", "has at least ", 1))
-    return error
+def surveyed_schema(table: Any, parts: list[Any], recipe: Any) -> tuple[Schema, Survey]:
+    census = PartitionedTable(table, parts)
+    return recipe.schema_of(census), census.survey
 
 
-def _bad_number(part: pd.DataFrame, name: Hashable, number: int, rows_before: int) -> InputError | None:
-    try:
-        with located(number, rows_before):
-            Schema([Column(name, "number")]).encode(part)
-    except InputError as error:
-        return error
-    return None
+def _encoded(column: Column, tally: Tally, *, warn: bool) -> Floats:
+    """What each of the tally's values is in the matrix."""
+    return Schema([column], named=False).read(tally.values[:, np.newaxis], warn=warn).matrix[:, 0]

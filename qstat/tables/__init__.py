@@ -6,10 +6,10 @@ A reader tells of what a file declares through a pandas DataFrame's `attrs`, and
 
 from qstat.tables.carried import column_keys, column_times
 from qstat.tables.coded import frame_from_codes
-from qstat.tables.column import Column
+from qstat.tables.column import MAX_LEVELS, Column
 from qstat.tables.encoding import Encoded, Limits
-from qstat.tables.roles import MAX_LEVELS
-from qstat.tables.schema import MAX_COLUMNS, Schema
+from qstat.tables.inference import MAX_COLUMNS
+from qstat.tables.schema import Schema
 
 __all__ = [
     "MAX_COLUMNS",

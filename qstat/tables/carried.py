@@ -1,6 +1,6 @@
 """Any one column of a table, modelled or not, as keys that tell patients apart or as times."""
 
-import datetime
+import re
 from collections.abc import Hashable
 from typing import Any
 
@@ -10,10 +10,13 @@ import pandas as pd
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError, unknown
 from qstat.tables.column import Labels, Opaque, plain
+from qstat.tables.dates import days_of, mostly_dates, packed_days
 from qstat.tables.frames import Frame, open_frame
-from qstat.tables.roles import as_numbers
+from qstat.tables.missing_codes import without_codes
+from qstat.tables.numerals import read_numeral
+from qstat.tables.sentinels import marks_among
 
-_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
+_NUMBERED = re.compile(r"([a-z]+)[ _]?(-?\d+(?:\.\d+)?)", re.IGNORECASE)
 
 
 def column_keys(table: Any, name: Hashable) -> Ints:
@@ -71,14 +74,35 @@ def column_times(table: Any, name: Hashable) -> Floats:
     ((_, cells),) = frame.read([_position(frame, name)])
     if isinstance(cells, Opaque):
         raise InputError(f"Column {name!r} holds values that are neither numbers nor dates.")
-    if not isinstance(cells, Labels):
-        return cells
-    if cells.ordered:
-        return np.where(cells.codes < 0, np.nan, cells.codes)
-    if all(isinstance(label, datetime.date) or "-" in str(label)[1:] for label in cells.labels):
-        days = (pd.to_datetime(cells.labels, utc=True, format="ISO8601") - _EPOCH) / pd.Timedelta(days=1)
-        return np.append(days, np.nan)[cells.codes]
-    return as_numbers(name, cells)
+    if isinstance(cells, Labels):
+        if cells.ordered:
+            return np.where(cells.codes < 0, np.nan, cells.codes)
+        cells = without_codes(cells, tuple(marks_among(cells.labels, among_numbers=True)))
+        assert isinstance(cells, Labels)
+        times = np.append(_label_times(name, cells.labels), np.nan)[cells.codes]
+        if len(rows := np.flatnonzero(np.isnan(times) & (cells.codes >= 0))):
+            raise InputError(
+                f"Column {name!r} has {cells.labels[cells.codes[rows[0]]]!r} in row {rows[0] + 1}, which is "
+                "neither a number nor a date such as 2020-10-31."
+            )
+        cells = times
+    known = ~np.isnan(cells)
+    if known.any() and (days := packed_days(cells[known])) is not None:
+        cells = cells.copy()
+        cells[known] = days
+    return cells
+
+
+def _label_times(name: Hashable, labels: list[Any]) -> Floats:
+    """Visits such as "week 4" count by their number, if the word is the same in all."""
+    if mostly_dates(labels):
+        return days_of(name, labels)
+    steps = [_NUMBERED.fullmatch(str(label)) for label in labels]
+    if all(steps) and len({step[1].casefold() for step in steps if step}) == 1:
+        return np.array([float(step[2]) for step in steps if step])
+    numerals = [read_numeral(label) for label in labels]
+    unit = next((one.unit for one in numerals if one.unit), "")
+    return np.array([one.value if one.unit in ("", unit) and not one.side else np.nan for one in numerals])
 
 
 def _position(frame: Frame, name: Hashable) -> int:

@@ -1,13 +1,19 @@
 """What is known of one column, and the forms in which its cells travel."""
 
+import datetime
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from qstat.arrays import Bools, Floats, Ints
+from qstat.errors import InputError
+from qstat.wording import row_name
 
+DAY = datetime.timedelta(days=1)  # Durations are numbers of days.
+MAX_LEVELS = 1000
 MODELLED_ROLES = ("number", "category")
 
 
@@ -74,6 +80,10 @@ class Column:
     def is_modelled(self) -> bool:
         return self.role in MODELLED_ROLES
 
+    @property
+    def is_duration(self) -> bool:
+        return self.dtype.startswith(("timedelta", "duration"))
+
 
 class Labels(NamedTuple):
     """Cells as positions in `labels`, -1 for a blank. `declared` means that the type lists its levels."""
@@ -108,17 +118,47 @@ def without_labels(cells: Labels, unwanted: list[bool]) -> Labels:
     return cells._replace(codes=np.append(places, -1)[cells.codes], labels=labels)
 
 
+def without_empty_text(cells: Labels) -> Labels:
+    return without_labels(cells, [isinstance(label, str) and not label.strip() for label in cells.labels])
+
+
+def as_labels(name: Hashable, values: Floats) -> Labels:
+    refuse_infinity(name, values)
+    codes, distinct = pd.factorize(values)
+    return Labels(codes, [plain(value) for value in distinct.tolist()])
+
+
+def refuse_infinity(name: Hashable, values: Floats, rows: Any = None) -> None:
+    """`rows` has each value's row, if that is not its position."""
+    if len(places := np.flatnonzero(np.isinf(values))):
+        row = places[0] if rows is None else rows[places].min()
+        raise InputError(
+            f"Column {name!r} has infinity in {row_name(row)}. Replace it with a number or a blank."
+        )
+
+
+def as_durations(days: Floats) -> np.ndarray:
+    """To the second, from a minute up."""
+    seconds = days.astype(float) * DAY.total_seconds()
+    rounded = np.where(np.abs(seconds) < 60, seconds, np.rint(seconds))
+    return np.rint(rounded * 1e6).astype(np.int64).astype("timedelta64[us]")
+
+
 def plain(value: float) -> float:
     """2.0 as 2."""
     return int(value) if value.is_integer() else value
 
 
 class Fill(NamedTuple):
-    """The rows of one column to write, and a value of the matrix for each of them."""
+    """The rows of one column to write, and a value of the matrix for each of them.
+
+    `replacement` is the whole column with its fills, if its text is to come back as numbers.
+    """
 
     column: Column
     rows: Bools
     encoded: Floats
+    replacement: np.ndarray | None = None
 
     def values(self) -> np.ndarray:
         """The numbers or labels for `rows`."""

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from qstat.errors import InputError
-from qstat.tables.column import Cells, Fill, Labels, Opaque
+from qstat.tables.column import Cells, Fill, Labels, Opaque, as_durations
+from qstat.tables.numerals import as_text
 from qstat.tables.pandas_frame import PandasFrame
+from qstat.tables.records import RecordsFrame, is_records
 
 
 class Frame(Protocol):
@@ -30,9 +32,12 @@ class Frame(Protocol):
         """A new table, with the fills written into the columns at those positions."""
 
 
-def as_frame(table: Any) -> Frame:
+def as_frame(table: Any, keys: list[Hashable] | None = None) -> Frame:
+    """`keys` are the columns of a dict or a list of dicts, which need not hold them all."""
     if isinstance(table, pd.DataFrame):
         return PandasFrame(table)
+    if is_records(table) or (keys and isinstance(table, list) and not table):
+        return RecordsFrame(table, keys)
     polars = sys.modules.get("polars")
     if polars is not None and isinstance(table, polars.DataFrame):
         from qstat.tables.polars_frame import PolarsFrame
@@ -41,9 +46,9 @@ def as_frame(table: Any) -> Frame:
     return ArrayFrame(table)
 
 
-def open_frame(table: Any) -> Frame:
+def open_frame(table: Any, keys: list[Hashable] | None = None) -> Frame:
     """As `as_frame`, for a table whose columns must be told apart by name."""
-    frame = as_frame(table)
+    frame = as_frame(table, keys)
     if len(set(frame.names)) < len(frame.names):
         first: dict[Hashable, int] = {}
         for j, name in enumerate(frame.names):
@@ -55,6 +60,8 @@ def open_frame(table: Any) -> Frame:
 
 
 def rows_of(table: Any, rows: slice) -> Any:
+    if isinstance(table, Mapping):
+        return [table][rows]
     return table.iloc[rows] if isinstance(table, pd.DataFrame) else table[rows]
 
 
@@ -83,11 +90,20 @@ class ArrayFrame:
 
     def write(self, fills: Mapping[int, Fill]) -> np.ndarray:
         labelled = any(isinstance(level, str) for fill in fills.values() for level in fill.column.levels)
-        result = (
-            self.array.astype(object) if labelled and self.array.dtype.kind == "f" else self.array.copy("K")
+        # An array of text would cut a fill to the width of its longest cell.
+        widened = (labelled and self.array.dtype.kind == "f") or (
+            self.array.dtype.kind == "U" and bool(fills)
         )
+        result = self.array.astype(object) if widened else self.array.copy("K")
         for position, fill in fills.items():
-            result[fill.rows, position] = fill.values()
+            if fill.replacement is not None:
+                result[:, position] = fill.replacement
+            elif result.dtype.kind == "m":
+                result[fill.rows, position] = as_durations(fill.values())
+            elif fill.column.notation.strip("0.,") and result.dtype.kind != "f":
+                result[fill.rows, position] = as_text(fill.column, fill.values().tolist())
+            else:
+                result[fill.rows, position] = fill.values()
         return result
 
 

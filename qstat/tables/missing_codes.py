@@ -24,6 +24,8 @@ def as_code(label: Any) -> Any:
 
 def as_codes(given: Any) -> tuple[Any, ...]:
     """From one code or several."""
+    if given is None:
+        return ()
     several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     return tuple(dict.fromkeys(map(as_code, several)))
 

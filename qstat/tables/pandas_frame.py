@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, pandas_dtype
 
-from qstat.tables.column import Cells, Column, Fill, Labels, Opaque, spell
+from qstat.tables.column import DAY, Cells, Column, Fill, Labels, Opaque, as_durations, without_empty_text
+from qstat.tables.numerals import as_text
 
 _BLOCK_CELLS = 1 << 20
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
@@ -28,6 +29,8 @@ class PandasFrame:
 
     def dtype_name(self, position: int) -> str:
         dtype = self.dtypes[position]
+        if _is_plain(dtype, "O") and _is_duration(self._series(position)):
+            return "timedelta64[us]"
         return "float64" if dtype == np.float64 else str(dtype)  # NumPy is slow to spell a type.
 
     def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
@@ -45,7 +48,9 @@ class PandasFrame:
         result = self.table.copy(deep=not _COPY_ON_WRITE)
         blocks: dict[np.dtype, list[int]] = {}
         for j, fill in fills.items():
-            if _is_plain(self.dtypes[j], "f") and _takes_floats(fill.column):
+            if fill.replacement is not None:
+                result.isetitem(j, fill.replacement)
+            elif _is_plain(self.dtypes[j], "f") and _takes_floats(fill.column):
                 blocks.setdefault(self.dtypes[j], []).append(j)
             else:
                 series = _written(self._series(j), fill)
@@ -76,23 +81,34 @@ def _is_plain(dtype: Any, kinds: str) -> bool:
 
 
 def _takes_floats(column: Column) -> bool:
-    return not column.categories and all(type(level) in (int, float) for level in column.levels)
+    return not (column.categories or column.is_duration) and all(
+        type(level) in (int, float) for level in column.levels
+    )
 
 
 def _is_decimal(dtype: Any) -> bool:
     return isinstance(dtype, pd.ArrowDtype) and dtype.type is Decimal
 
 
+def _is_duration(series: pd.Series) -> bool:
+    return series.dtype.kind == "m" or (_is_plain(series.dtype, "O") and infer_dtype(series) == "timedelta")
+
+
 def _cells(series: pd.Series) -> Cells:
     dtype, array = series.dtype, series.array
     if isinstance(dtype, pd.CategoricalDtype):
-        return Labels(array.codes.astype(np.intp), dtype.categories.tolist(), True, bool(dtype.ordered))
+        codes = array.codes.astype(np.intp)
+        return without_empty_text(Labels(codes, dtype.categories.tolist(), True, bool(dtype.ordered)))
     if dtype.kind == "c":
         return Opaque(np.asarray(array.isna()))
     if dtype.kind in "fiu":
         return array.to_numpy(float, na_value=np.nan)
     if _is_decimal(dtype) or (_is_plain(dtype, "O") and infer_dtype(series) in _NUMERIC_OBJECTS):
         return np.where(array.isna(), np.nan, array.to_numpy(object)).astype(float)
+    if _is_duration(series):
+        return (
+            pd.to_timedelta(series.astype(object) if isinstance(dtype, pd.ArrowDtype) else series) / DAY
+        ).to_numpy(float)
     return _labels(array)
 
 
@@ -101,7 +117,8 @@ def _labels(array: Any) -> Labels | Opaque:
         codes, labels = array.factorize()
     except (TypeError, NotImplementedError):
         return Opaque(np.asarray(array.isna()))
-    return Labels(codes, [x.item() if isinstance(x, np.number | np.bool_) else x for x in labels.tolist()])
+    plain = [x.item() if isinstance(x, np.number | np.bool_) else x for x in labels.tolist()]
+    return without_empty_text(Labels(codes, plain))
 
 
 def _written(series: pd.Series, fill: Fill) -> pd.Series:
@@ -110,6 +127,9 @@ def _written(series: pd.Series, fill: Fill) -> pd.Series:
         array = _with_categories(series.array, values, column)
     elif _is_untyped(series, column):
         return _as_trained(series, fill)
+    elif _is_duration(series):
+        array, values = series.array.copy(), as_durations(values)
+        values = values.astype(object if _is_plain(dtype, "O") else f"m8[{series.dt.unit}]")
     elif _is_decimal(dtype):
         array, values = (
             series.array.copy(),
@@ -120,7 +140,7 @@ def _written(series: pd.Series, fill: Fill) -> pd.Series:
     else:
         array = series.array.copy()
         if _is_text(series) and not isinstance(next(iter(column.levels), None), str):
-            values = np.array([spell(value) for value in values.tolist()], dtype=object)
+            values = np.array(as_text(column, values.tolist()), dtype=object)
         elif column.role == "number" and column.whole:
             values = np.array([int(value) for value in values], dtype=object)
     if len(values):
@@ -141,11 +161,15 @@ def _is_untyped(series: pd.Series, column: Column) -> bool:
 def _as_trained(series: pd.Series, fill: Fill) -> pd.Series:
     column = fill.column
     cells = np.full(len(series), None, dtype=object)
-    cells[fill.rows] = fill.values()
+    if column.is_duration:
+        cells[fill.rows] = as_durations(fill.values()).tolist()
+        return pd.to_timedelta(pd.Series(cells, series.index))
+    as_typed = column.notation and not column.censored
+    cells[fill.rows] = as_text(column, fill.values().tolist()) if as_typed else fill.values()
     if column.categories:
         return pd.Series(pd.Categorical(cells, column.categories, column.ordered), series.index)
     with suppress(TypeError, ValueError):  # The training type may be another library's, or hold no blank.
-        dtype = pandas_dtype(column.dtype)
+        dtype = pandas_dtype("float64" if column.censored else column.dtype)
         if fill.rows.all() or not _is_plain(dtype, "b"):
             return pd.Series(cells, series.index, dtype=dtype)
     return pd.Series(cells, series.index).infer_objects()

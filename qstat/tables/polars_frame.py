@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from qstat.tables.column import Cells, Column, Fill, Labels, Opaque, spell
+from qstat.tables.column import DAY, Cells, Column, Fill, Labels, Opaque, as_durations, without_empty_text
+from qstat.tables.numerals import as_text
 
 _NUMERIC_TYPES = {
     f"{kind}{bits}".lower(): getattr(pl, f"{kind}{bits}")
@@ -43,6 +44,8 @@ def _cells(series: pl.Series) -> Cells:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == pl.Null:
         return series.cast(pl.Float64).to_numpy()
+    if dtype == pl.Duration:
+        return series.to_numpy() / np.timedelta64(DAY)
     return _labels(series)
 
 
@@ -52,13 +55,18 @@ def _labels(series: pl.Series) -> Labels | Opaque:
         return Opaque(series.is_null().to_numpy())
     if isinstance(dtype, pl.Enum):
         codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return Labels(codes, dtype.categories.to_list(), True, True)
+        return without_empty_text(Labels(codes, dtype.categories.to_list(), True, True))
     plain = series.cast(pl.String) if dtype == pl.Categorical else series
     codes = plain.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
-    return Labels(codes, plain.drop_nulls().unique().sort().to_list(), dtype == pl.Categorical)
+    labels = plain.drop_nulls().unique().sort().to_list()
+    return without_empty_text(Labels(codes, labels, dtype == pl.Categorical))
 
 
 def _trained_type(column: Column) -> Any:
+    if column.is_duration:
+        return pl.Duration("us")
+    if column.notation and not column.censored:
+        return pl.String
     if column.role == "number" or type(column.levels[0]) in (int, float):
         return _NUMERIC_TYPES.get(column.dtype.lower(), pl.Float64)
     if column.categories and isinstance(column.levels[0], str):
@@ -67,6 +75,8 @@ def _trained_type(column: Column) -> Any:
 
 
 def _written(series: pl.Series, fill: Fill) -> pl.Series:
+    if fill.replacement is not None and fill.replacement.dtype != object:
+        return pl.Series(series.name, fill.replacement, nan_to_null=True)
     column, values, dtype = fill.column, fill.values(), series.dtype
     numeric = column.role == "number" or type(column.levels[0]) in (int, float)
     if dtype == pl.Null or (not numeric and dtype.is_float() and series.fill_nan(None).count() == 0):
@@ -75,11 +85,13 @@ def _written(series: pl.Series, fill: Fill) -> pl.Series:
     if not len(values):
         return series
     if dtype in (pl.String, pl.Categorical, pl.Enum) or (dtype.is_numeric() and isinstance(values[0], str)):
-        new = pl.Series([spell(value) for value in values.tolist()])
+        new = pl.Series(as_text(column, values.tolist()))
         if isinstance(dtype, pl.Enum):
             dtype = pl.Enum(list(dict.fromkeys([*dtype.categories, *new.unique().sort()])))
         elif dtype.is_numeric():
             dtype = pl.String()
+    elif dtype == pl.Duration:
+        new = pl.Series(as_durations(values))
     else:
         new = pl.Series(values.astype(float) if numeric else values.tolist())
         if dtype.is_integer() and not new.cast(dtype, strict=False).eq_missing(new).all():

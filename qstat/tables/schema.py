@@ -2,34 +2,58 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
 import pandas as pd
 
 from qstat.arrays import Bools, Floats
-from qstat.errors import InputError, QstatWarning, unknown
-from qstat.tables.column import Column, Fill, blanks, listing
-from qstat.tables.encoding import Encoded, Limits, encode_frame
+from qstat.errors import InputError, QstatWarning
+from qstat.tables.census import Census, WholeTable
+from qstat.tables.choices import choices_for
+from qstat.tables.column import Column, Fill, Labels, blanks, listing
+from qstat.tables.encoding import Encoded, Encoder, Limits
 from qstat.tables.frames import Frame, open_frame
-from qstat.tables.missing_codes import as_codes, without_codes
-from qstat.tables.roles import infer_column, with_bounds
+from qstat.tables.inference import infer_columns, refuse_empty, warn_of_doubts
+from qstat.tables.numerals import as_measured
+from qstat.tables.records import RecordsFrame
 from qstat.tables.saving import column_from_state, column_state
 from qstat.tables.where import allowed_rows
 
-MAX_COLUMNS = 1000
-
 
 class Schema:
-    """`columns` describes every column, and `modelled` those of the matrix, in its order.
+    """The role of each column of a table. It turns that table, or a later one, into a matrix and back.
 
     Later tables are matched by column name if both they and the first one have names, else by position.
+
+    Parameters
+    ----------
+    columns : iterable of Column
+        Usually found by `Schema.infer`.
+    named : bool
+        Whether the first table had column names.
+
+    Attributes
+    ----------
+    columns : tuple of Column
+        Every column.
+    modelled : tuple of Column
+        Those of the matrix, in its order.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"id": ["a", "b", "c"], "age": [61, None, 47]})
+    >>> Schema.infer(table).roles["role"].tolist()
+    ['id', 'number']
     """
 
     def __init__(self, columns: Iterable[Column], *, named: bool = True) -> None:
         self.columns = tuple(columns)
         self.named = named
         self.modelled = tuple(column for column in self.columns if column.is_modelled)
+        self._names = [column.name for column in self.columns]
+        positions = [j for j, column in enumerate(self.columns) if column.is_modelled]
+        self._same_places = {j: k for k, j in enumerate(positions)}
 
     @classmethod
     def infer(
@@ -41,57 +65,65 @@ class Schema:
         bounds: Mapping[Any, Any] | None = None,
         na: Mapping[Any, Any] | None = None,
         censored: Iterable[Hashable] | None = None,
+        warn: bool = True,
     ) -> Self:
-        frame = open_frame(table)
-        for count, what in ((len(frame.names), "feature"), (frame.n_rows, "sample")):
-            if count == 0:
-                raise InputError(
-                    f"The table is empty: it has 0 {what}(s) (shape=({frame.n_rows}, {len(frame.names)})) "
-                    "while a minimum of 1 is required."
-                )
-        if bounds is not None and not isinstance(bounds, Mapping):
-            raise InputError(f"`bounds` must map column names to (low, high), not {bounds!r}.")
-        if na is not None and not isinstance(na, Mapping):
-            raise InputError(f"`na` must map column names to codes, as in {{'weight': [999]}}, not {na!r}.")
-        excluded, forced, bounded, _, limited = (
-            _chosen(names, frame) for names in (exclude, categorical, bounds, na, censored)
+        """Give each column a role, from its type, its name and its values.
+
+        Parameters
+        ----------
+        table : DataFrame, array or list of dicts
+        exclude : list of names, optional
+            Columns to carry through.
+        categorical : list of names, optional
+            Columns whose values are codes.
+        bounds : dict, optional
+            From a column of numbers to the (low, high) of its fills. None keeps an observed end.
+        na : dict, optional
+            From a column to the codes that count as its blanks. An empty list says that it has none, so
+            that 999 or "unknown" is a value there.
+        censored : list of names, optional
+            Columns whose cells such as "<0.1" are to be replaced with numbers.
+        warn : bool
+            Whether to warn of each doubtful column.
+
+        Returns
+        -------
+        Schema
+
+        Examples
+        --------
+        >>> table = pd.DataFrame({"weight": [71.5, 999, 64.0, 80.2]})
+        >>> Schema.infer(table, na={"weight": [999]}).roles.loc["weight", "fills"]
+        'numbers from 64 to 80.2'
+        """
+        census = table if isinstance(table, Census) else WholeTable(table)
+        if isinstance(census, WholeTable):
+            refuse_empty(census.frame.n_rows, len(census.names))
+        choices = choices_for(
+            census.names,
+            census.attrs,
+            exclude=exclude,
+            categorical=categorical,
+            bounds=bounds,
+            na=na,
+            censored=censored,
         )
-        if both := forced & bounded:
-            raise InputError(f"A column cannot be categorical and have bounds: {listing(both)}.")
-        columns = [Column(name, "excluded", reason="it is listed under `exclude`") for name in frame.names]
-        n_modelled = 0
-        for j, cells in frame.read([j for j, name in enumerate(frame.names) if name not in excluded]):
-            name = frame.names[j]
-            codes = as_codes((na or {}).get(name, ()))
-            declared = as_codes(frame.attrs.get("missing_codes", {}).get(name, ()))
-            declared = tuple(code for code in declared if code not in codes)
-            cells = without_codes(cells, codes + declared)
-            column = infer_column(name, cells, categorical=name in forced, number=name in bounded)
-            if bounds and name in bounded and column.is_modelled:
-                column = with_bounds(column, bounds[name])
-            columns[j] = replace(
-                column, dtype=frame.dtype_name(j), na=codes, missing_codes=declared, censored=name in limited
-            )
-            n_modelled += column.is_modelled
-            if n_modelled > MAX_COLUMNS:
-                raise InputError(
-                    f"The table has {len(columns):,} columns, and the limit is {MAX_COLUMNS:,} modelled "
-                    "ones. Drop some, or list them under `exclude`."
-                )
-        return cls(columns, named=frame.named)
+        columns = infer_columns(census, choices)
+        if warn:
+            warn_of_doubts(columns)
+        return cls(columns, named=census.named)
 
     @property
     def roles(self) -> pd.DataFrame:
-        """A row a column: its role, the reason for it, and what it may be filled with."""
-        rows = [(column.role, column.reason, _describe_fills(column)) for column in self.columns]
-        names = pd.Index([column.name for column in self.columns], name="column", tupleize_cols=False)
-        return pd.DataFrame(rows, names, ["role", "reason", "fills"])
+        """A row a column: its role, the reason for it, what it may be filled with, and any doubt."""
+        rows = [(c.role, c.reason, _describe_fills(c), c.doubtful or "") for c in self.columns]
+        names = pd.Index(self._names, name="column", tupleize_cols=False)
+        return pd.DataFrame(rows, names, ["role", "reason", "fills", "doubt"])
 
     def read(self, table: Any, where: Any = None, *, warn: bool = True) -> Encoded:
         """What `encode`, `mask` and `limits` give, from one pass over the table."""
-        frame = open_frame(table)
-        places = self._places(frame)
-        encoded = encode_frame(frame, places, self.modelled, warn=warn)
+        frame, places = self._open(table)
+        encoded = self._encoder.encode(frame, places, warn=warn)
         for j, rows in allowed_rows(where, table, frame).items():
             if j in places:
                 encoded.mask[:, places[j]] &= rows
@@ -111,15 +143,18 @@ class Schema:
 
     def restore(self, table: Any, fills: Sequence[Floats], cells: Bools, *, warn: bool = True) -> Any:
         """A new table of the same kind with `fills` in its `cells`. Warns of blanks in the carried columns."""
-        frame = open_frame(table)
-        places = self._places(frame)
+        frame, places = self._open(table)
         touched = (cells.any(axis=0) | (frame.n_rows == 0)).tolist()
-        if warn and (carried := [j for j in range(len(frame.names)) if j not in places]):
-            names = frame.names if self.named and frame.named else [column.name for column in self.columns]
-            self.warn_of_blanks({names[j]: int(blanks(cells).sum()) for j, cells in frame.read(carried)})
-        return frame.write(
-            {j: Fill(self.modelled[k], cells[:, k], fills[k]) for j, k in places.items() if touched[k]}
-        )
+        if warn and len(places) < len(frame.names):
+            self._warn_of_carried_blanks(frame, places)
+        written = {}
+        for j, k in places.items():
+            column = self.modelled[k]
+            if touched[k] or column.censored:
+                written[j] = Fill(column, cells[:, k], fills[k])
+            if column.censored and isinstance(typed := next(frame.read([j]))[1], Labels):
+                written[j] = written[j]._replace(replacement=as_measured(typed, written[j]))
+        return frame.write(written)
 
     def state(self) -> dict[str, Any]:
         """JSON values only. A carried column leaves its name and role, and none of its cells."""
@@ -127,6 +162,7 @@ class Schema:
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """The inverse of `state`."""
         return cls(map(column_from_state, state["columns"]), named=state["named"])
 
     def __eq__(self, other: object) -> bool:
@@ -134,24 +170,6 @@ class Schema:
 
     def __repr__(self) -> str:
         return self.roles.to_string()
-
-    def _places(self, frame: Frame) -> dict[int, int]:
-        """From a modelled column's position in the table to its position in the matrix."""
-        if not (self.named and frame.named):
-            if len(frame.names) != len(self.columns):
-                raise InputError(
-                    f"X has {len(frame.names)} features, but the model is expecting {len(self.columns)} "
-                    "features as input. Without names, columns are matched by position."
-                )
-            positions = [j for j, column in enumerate(self.columns) if column.is_modelled]
-            return {j: k for k, j in enumerate(positions)}
-        position = {name: j for j, name in enumerate(frame.names)}
-        if absent := [column.name for column in self.modelled if column.name not in position]:
-            raise InputError(
-                f"The table lacks columns that the model was fitted on: {listing(absent)}. "
-                "Add them; they may be blank."
-            )
-        return {position[column.name]: k for k, column in enumerate(self.modelled)}
 
     def warn_of_blanks(self, counts: Mapping[Hashable, int]) -> None:
         """`counts` has the blanks of a table's columns, modelled or not."""
@@ -166,21 +184,44 @@ class Schema:
                 f"Blanks are left in columns that are not modelled: {'; '.join(left)}.", QstatWarning, 3
             )
 
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.modelled)
 
-def _chosen(names: Iterable[Hashable] | None, frame: Frame) -> set[Hashable]:
-    if names is None:
-        return set()
-    chosen = [names] if isinstance(names, str | int) else list(names)
-    known = set(frame.names)
-    for name in chosen:
-        if name not in known:
-            raise unknown("column", name, frame.names)
-    return set(chosen)
+    def _open(self, table: Any) -> tuple[Frame, dict[int, int]]:
+        """The table's cells, and the way from a modelled column's position there to that in the matrix."""
+        frame = open_frame(table, self._names)
+        if not (self.named and frame.named):
+            if len(frame.names) != len(self.columns):
+                raise InputError(
+                    f"X has {len(frame.names)} features, but the model is expecting {len(self.columns)} "
+                    "features as input. Without names, columns are matched by position."
+                )
+            return frame, self._same_places
+        if frame.names == self._names:
+            return frame, self._same_places
+        position = {name: j for j, name in enumerate(frame.names)}
+        if absent := [column.name for column in self.modelled if column.name not in position]:
+            raise InputError(
+                f"The table lacks columns that the model was fitted on: {listing(absent)}. "
+                "Add them; they may be blank."
+            )
+        return frame, {position[column.name]: k for k, column in enumerate(self.modelled)}
+
+    def _warn_of_carried_blanks(self, frame: Frame, places: Mapping[int, int]) -> None:
+        names = frame.names if self.named and frame.named else self._names
+        carried = [j for j in range(len(names)) if j not in places]
+        if isinstance(frame, RecordsFrame):  # A patient may be given without an id, as a table may.
+            carried = [j for j in carried if names[j] in frame.keys]
+        counts = {names[j]: int(blanks(cells).sum()) for j, cells in frame.read(carried)}
+        if any(counts.values()):
+            self.warn_of_blanks(counts)
 
 
 def _describe_fills(column: Column) -> str:
     if column.role == "category":
         return listing(column.levels, 6)
     if column.role == "number":
-        return f"{'whole numbers' if column.whole else 'numbers'} from {column.low:g} to {column.high:g}"
+        kind = "days" if column.is_duration else "numbers"
+        return f"{'whole ' * column.whole}{kind} from {column.low:g} to {column.high:g}"
     return "none"

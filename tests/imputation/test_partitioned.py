@@ -51,9 +51,14 @@ def patients(n_rows=600):
 
 
 def schema_of(table, **options):
-    from qstat.partitioned.survey import surveyed_schema
+    from qstat.partitioned.survey import PartitionedTable
 
-    return surveyed_schema(table, table.to_delayed(), recipe_for(**options))[0]
+    census = PartitionedTable(table, table.to_delayed())
+    schema = Schema.infer(census, **options)
+    assert (
+        census.survey.n_unknown(schema).tolist() == np.isnan(schema.encode(table.compute())).sum(0).tolist()
+    )
+    return schema
 
 
 def test_the_schema_reflects_every_partition():
@@ -76,9 +81,18 @@ def test_the_schema_reflects_every_partition():
         nothing=np.nan,
         lists=[[row] for row in rows],
         ward=rows % 900,
+        weight=np.where(rows % 500 == 7, 999, rng.normal(80, 9, n_rows)),
+        creatinine=np.where(rows == 77, 99, rng.normal(99, 9, n_rows)),
+        crp=np.where(rows == 5000, "<0.1", [f"{value:.4f} mg/L" for value in rng.lognormal(1, 1, n_rows)]),
+        answer=np.where(rows == 5500, "?", np.where(rows % 2, "yes", "no")),
+        seen=20200101 + rows % 28,
+        unordered=rows % 4 + 1,
+        follows=np.array([0, 2, -1, 1])[rows % 4] + rng.normal(size=n_rows),
     )
     options = {"categorical": ["ward"], "exclude": ["smoker"], "bounds": {"age": (0, None)}}
+    options["na"] = {"creatinine": [99]}
     expected = Schema.infer(table, **options)
+    assert expected.roles.loc[["unordered", "crp", "seen"], "role"].tolist() == ["category", "number", "date"]
     assert schema_of(cut(table, 0, 10, 10, 3000, 5000), **options).columns == expected.columns
     assert schema_of(cut(table, *range(300, n_rows, 300)), **options).columns == expected.columns
 
@@ -166,14 +180,12 @@ def test_indicators_are_lazy_too():
     assert_frame_equal(marked.compute(), imputer.transform(table))
 
 
-@pytest.mark.parametrize("bad", [np.inf, "<0.1"])
+@pytest.mark.parametrize("bad", [np.inf, "low"])
 @pytest.mark.parametrize("n_rows", [600, 9000])
 def test_an_error_names_the_column_and_row(bad, n_rows):
     table = patients(n_rows).astype({"age": type(bad)})
     table.loc[404, "age"] = bad
-    with pytest.raises(
-        InputError, match=r"partition 3, whose row 1 is the table's row 401: .*'age'.* row 5\b"
-    ):
+    with pytest.raises(InputError, match=r"'age'.* row 405\b"):
         qstat.impute(cut(table, 200, 400))
 
 

@@ -1,7 +1,9 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 
+from qstat.errors import InputError
 from qstat.tables import column_keys, column_times
 
 
@@ -28,3 +30,27 @@ def test_dates_are_days():
     typed = text.astype("datetime64[ms]")
     for table in (text, typed, pl.from_pandas(typed).cast(pl.Date)):
         np.testing.assert_array_equal(column_times(table, "t"), [10, np.nan, 365])
+
+
+@pytest.mark.parametrize(
+    ("cells", "days"),
+    [
+        ([19700111, 19710101], [10, 365]),
+        (["11/01/1970", "31/12/1970"], [10, 364]),
+        (["01/11/1970", "12/31/1970"], [10, 364]),
+        (["1970-02", "?"], [31, np.nan]),
+        (["Week 2", "Week 12"], [2, 12]),
+        (pd.to_timedelta([12, 48], "h"), [0.5, 2]),
+    ],
+)
+def test_times_in_other_forms(cells, days):
+    np.testing.assert_array_equal(column_times(pd.DataFrame({"t": cells}), "t"), days)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [(["03/04/2020", "05/06/2020"], "day or the month"), (["3", "late"], "'late' in row 2")],
+)
+def test_unclear_times_are_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        column_times(pd.DataFrame({"t": cells}), "t")

@@ -55,8 +55,6 @@ def test_cells_are_written_as_typed(read, tmp_path, text, gap, fill):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("2.25", "<0.1"), r"'x'.*row 3.*'<0\.1'"),
-        (EUROPEAN.replace("2,25", "<0,1"), r"'x'.*row 3.*'<0,1'"),
         ("a;b\n1,234;2\n2,500;3\n", "decimal or thousands"),
         ("a;b\n1,5;2.5\n", "mixes decimal marks"),
         (CLEAN + "00126,1\n", "Line 5.*fewer cells"),

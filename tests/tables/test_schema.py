@@ -1,5 +1,4 @@
 import datetime
-import json
 from decimal import Decimal
 
 import numpy as np
@@ -11,20 +10,7 @@ from polars.testing import assert_frame_equal as assert_polars_equal
 
 from qstat.errors import InputError, QstatWarning
 from qstat.tables import Schema, frame_from_codes
-from qstat.tables.column import picked
-
-
-def fill_with_highest(table, schema=None, where=None):
-    schema = schema or Schema.infer(table)
-    matrix = schema.encode(table)
-    filled = np.where(np.isnan(matrix), [column.high for column in schema.modelled], matrix)
-    cells = schema.mask(table, where)
-    return schema.restore(table, picked(filled, cells), cells)
-
-
-def through_json(schema):
-    return Schema.from_state(json.loads(json.dumps(schema.state(), allow_nan=False)))
-
+from tests.tables.support import fill_with_highest, through_json
 
 NUMBERS, WORDS, FLAGS = [1, 5, 3, 1], ["a", "c", "b", "a"], [False, True, False, False]
 PANDAS_TYPES = [
@@ -120,11 +106,9 @@ def test_roles(name, values, role):
     assert schema.columns[0].is_modelled or not schema.columns[0].levels
 
 
-@pytest.mark.parametrize(
-    "values", [["1.5", "2", "<0.1", "3"], ["1.5", "1.5", "<0.1", "<0.1"], [1, 2.5, "<0.1", 4]]
-)
+@pytest.mark.parametrize("values", [["1.5", "2", "low", "3"], [1, 2.5, "low", 4]])
 def test_a_stray_among_numbers_is_named(values):
-    with pytest.raises(InputError, match=r"'crp'.*row 3.*'<0\.1'"):
+    with pytest.raises(InputError, match=r"'crp'.*row 3.*'low'.*na="):
         Schema.infer(pd.DataFrame({"crp": values}))
 
 
