@@ -35,15 +35,18 @@ dpp_sample <- function(x, k = NULL, size = NULL, sampler = "dpp", seed = NULL) {
 #' @param checkpoint A folder that keeps finished jobs, so that a repeated run resumes.
 #' @param seed Another value gives other shots, even in a deterministic fit.
 #' @param verbose Tell what a run will need, and what it used.
+#' @param optimization_level How hard Qiskit works to shorten the circuits for a backend, from 0 to 3.
 #' @return The checked settings, as a list of class `quantum_sampler`.
 #' @examples
 #' dpp_sample(scale(mtcars[1:10, 1:3]), sampler = quantum_sampler())
 #' @export
 quantum_sampler <- function(backend = "matchgate", layout = "givens", shots = 1000, deterministic = FALSE,
-                            rule = "determinant", checkpoint = NULL, seed = NULL, verbose = TRUE) {
+                            rule = "determinant", checkpoint = NULL, seed = NULL, verbose = TRUE,
+                            optimization_level = 3) {
   settings <- list(
     backend = backend, layout = layout, shots = shots, deterministic = deterministic, rule = rule,
-    checkpoint = if (!is.null(checkpoint)) path.expand(checkpoint), seed = seed, verbose = verbose
+    checkpoint = if (!is.null(checkpoint)) path.expand(checkpoint), seed = seed, verbose = verbose,
+    optimization_level = optimization_level
   )
   sampler <- structure(settings, class = "quantum_sampler")
   call_python("sampling.check", options = list(sampler = sampler))

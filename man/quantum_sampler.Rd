@@ -12,7 +12,8 @@ quantum_sampler(
   rule = "determinant",
   checkpoint = NULL,
   seed = NULL,
-  verbose = TRUE
+  verbose = TRUE,
+  optimization_level = 3
 )
 }
 \arguments{
@@ -32,6 +33,8 @@ quantum_sampler(
 \item{seed}{Another value gives other shots, even in a deterministic fit.}
 
 \item{verbose}{Tell what a run will need, and what it used.}
+
+\item{optimization_level}{How hard Qiskit works to shorten the circuits for a backend, from 0 to 3.}
 }
 \value{
 The checked settings, as a list of class \code{quantum_sampler}.

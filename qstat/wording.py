@@ -1,4 +1,4 @@
-"""The parts of a message that depend on who reads it: R spells options, values, functions and rows its own way."""
+"""The parts of a message that depend on who reads it: R has its own names for things."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -62,7 +62,7 @@ def codes_setting(name: str, column: object, codes: Sequence[object]) -> str:
 
 def row_name(position: SupportsIndex) -> str:
     """`row 3` for position 2, or the row's own name where R has dropped others before it."""
-    return f"row {int(position) + 1 if _dialect.rows is None else _dialect.rows[position]}"
+    return f"row {int(position) + 1 if _dialect.rows is None else _dialect.rows[int(position)]}"
 
 
 def own_install_command(extra: str) -> str | None:

@@ -9,7 +9,13 @@ if TYPE_CHECKING:
     from qstat.quantum import QuantumSampler
 
 # Each option's name, and the argument of QuantumSampler that it sets.
-_SETTINGS = {"layout": "layout", "shots": "shots", "rule": "rule", "resume": "checkpoint"}
+_SETTINGS = {
+    "layout": "layout",
+    "shots": "shots",
+    "rule": "rule",
+    "optimization_level": "optimization_level",
+    "resume": "checkpoint",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,6 +36,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="which shot a detdpp method takes: determinant (the largest; default) or frequent (the paper's)",
     )
     group.add_argument(
+        "--optimization-level",
+        type=int,
+        metavar="N",
+        help="how hard Qiskit shortens circuits, 0 to 3 (default 3)",
+    )
+    group.add_argument(
         "--resume",
         metavar="FOLDER",
         help="keep finished jobs here, and reuse them when the same command runs again "
@@ -42,7 +54,9 @@ def sampler_from(options: argparse.Namespace, deterministic: bool) -> "QuantumSa
     given = {name: getattr(options, name) for name in _SETTINGS if getattr(options, name) is not None}
     if options.backend is None:
         if given:
-            raise InputError(f"--{next(iter(given))} needs --backend, such as --backend matchgate.")
+            raise InputError(
+                f"--{next(iter(given)).replace('_', '-')} needs --backend, such as --backend matchgate."
+            )
         return None
     keeps_jobs = options.resume is not None or options.backend.startswith("ibm_")
     if keeps_jobs and not deterministic and options.seed is None:

@@ -50,15 +50,15 @@ class Checkpoint:
 
     def pending(self, key: str) -> str | None:
         """The number of a job that was sent, but whose result was never collected."""
-        path = self._pending_path(key)
+        path = self.pending_path(key)
         return path.read_text(encoding="utf-8") if path.exists() else None
 
     def note_pending(self, key: str, job_id: str) -> None:
-        with atomic_path(self._pending_path(key)) as draft:
+        with atomic_path(self.pending_path(key)) as draft:
             draft.write_text(job_id, encoding="utf-8")
 
     def forget_pending(self, key: str) -> None:
-        self._pending_path(key).unlink(missing_ok=True)
+        self.pending_path(key).unlink(missing_ok=True)
 
-    def _pending_path(self, key: str) -> Path:
+    def pending_path(self, key: str) -> Path:
         return self.folder / f"{key}.job"

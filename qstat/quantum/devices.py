@@ -9,6 +9,7 @@ from qiskit.providers import BackendV2
 from qiskit.transpiler import Target, TranspilerError
 
 from qstat.errors import InputError, require, unknown
+from qstat.quantum.noise import noisy_target, warn_of_spared_gates
 from qstat.quantum.runner import QuantumRunError
 
 
@@ -28,6 +29,12 @@ def runtime() -> Any:
 
 def is_ibm_device(backend: object) -> bool:
     return isinstance(backend, BackendV2) and isinstance(backend, runtime().IBMBackend)
+
+
+def backend_of(primitive: Any) -> Any:
+    """Where a Qiskit Sampler runs, if it says. Runtime's has a method for this, and Qiskit's a property."""
+    found = getattr(primitive, "backend", None)
+    return found() if callable(found) else found
 
 
 def portable(backend: str | BackendV2) -> str | BackendV2:
@@ -60,19 +67,28 @@ def find_backend(backend: str | BackendV2, noise_model: Any = None) -> BackendV2
         ) from None
 
 
-def transpiled(circuit: QuantumCircuit, backend: BackendV2) -> QuantumCircuit:
+def noise_model_of(backend: BackendV2) -> Any:
+    """An Aer simulator's, or None."""
+    return getattr(backend.options, "noise_model", None)
+
+
+def transpiled(circuit: QuantumCircuit, backend: BackendV2, level: int = 3) -> QuantumCircuit:
     """The circuit, measured, in the backend's own gates and on its best working qubits."""
     measured = circuit.measure_all(inplace=False)
     measured.metadata = {}
-    target = _working(backend.target)
+    target, model = _working(backend.target), noise_model_of(backend)
+    if model is not None:
+        target = noisy_target(target, model)
     try:
-        fitted = transpile(measured, target=target, optimization_level=3, seed_transpiler=0)
+        fitted = transpile(measured, target=target, optimization_level=level, seed_transpiler=0)
     except TranspilerError as error:
         raise InputError(
             f"A circuit of {circuit.num_qubits} qubits does not fit the working qubits of {backend.name} "
             f"({error.message}) Use a smaller batch_size."
         ) from error
     check_against(fitted, target, backend.name)
+    if model is not None:
+        warn_of_spared_gates(fitted, model)
     return fitted
 
 

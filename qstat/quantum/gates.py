@@ -13,7 +13,21 @@ Step: TypeAlias = tuple[str, tuple[int, ...]]  # a gate's name and its qubits
 
 
 class RBSGate(Gate):
-    """The reconfigurable beam splitter: on (a, b), an excitation on a becomes cos θ·a + sin θ·b."""
+    """The reconfigurable beam splitter: on (a, b), an excitation on a becomes cos θ·a + sin θ·b.
+
+    Parameters
+    ----------
+    theta : float or Parameter
+        The angle θ, in radians.
+    label : str, optional
+        Shown in drawings.
+
+    Examples
+    --------
+    >>> from qstat.quantum import RBSGate
+    >>> RBSGate(0.3).inverse().params
+    [-0.3]
+    """
 
     def __init__(self, theta: Any, label: str | None = None) -> None:
         super().__init__("rbs", 2, [theta], label=label)
@@ -28,6 +42,18 @@ class RBSGate(Gate):
         self.definition = circuit
 
     def inverse(self, annotated: bool = False) -> "RBSGate":
+        """The gate that undoes this one.
+
+        Parameters
+        ----------
+        annotated : bool, default False
+            Qiskit passes this. It has no effect.
+
+        Returns
+        -------
+        RBSGate
+            With the opposite angle.
+        """
         return RBSGate(-self.params[0])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:

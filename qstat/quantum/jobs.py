@@ -12,9 +12,9 @@ from qiskit.providers import BackendV2
 from qstat.arrays import Bools, Floats
 from qstat.dpp import Workload
 from qstat.errors import InputError
-from qstat.quantum import local
+from qstat.quantum import local, refusals
 from qstat.quantum.checkpoint import Checkpoint, default_folder
-from qstat.quantum.devices import find_backend, is_ibm_device, runtime, transpiled
+from qstat.quantum.devices import backend_of, is_ibm_device, runtime, transpiled
 from qstat.quantum.layout import Layout
 from qstat.quantum.runner import QuantumRunError, Request, Runner, Shots, Usage, counted
 
@@ -25,21 +25,38 @@ Job = dict[tuple[int, int], Floats]  # for each shape of basis, the (circuits, a
 
 class JobRunner(Runner):
     def __init__(
-        self, layout: Layout, backend: str | BackendV2, noise_model: Any, folder: str | None, seedless: bool
+        self,
+        layout: Layout,
+        backend: BackendV2,
+        *,
+        primitive: Any,
+        level: int,
+        folder: str | None,
+        seedless: bool,
     ) -> None:
         """`seedless` says that the picks do not depend on chance, so a job serves any `random_state`."""
         super().__init__(layout)
-        self._backend = find_backend(backend, noise_model)
-        self._at_ibm = is_ibm_device(self._backend)
-        self._simulators = local.Simulators(self._backend) if local.is_simulated(self._backend) else None
-        self._seedless = seedless
+        self._backend, self._given, self._level, self._seedless = backend, primitive, level, seedless
+        self.name, self.width = backend.name, backend.num_qubits
+        runs_on = backend if primitive is None else backend_of(primitive)
+        if runs_on is not None and runs_on.name != self.name:
+            raise InputError(f"The primitive runs on {runs_on.name}, but backend is {self.name}.")
+        self._at_ibm = is_ibm_device(runs_on)
+        if folder and primitive is not None and not self._at_ibm:
+            raise InputError(
+                "A checkpoint cannot tell the jobs of your own primitive from another's, except on an IBM "
+                "device. Leave one of the two out."
+            )
+        self._simulators = local.Simulators(backend) if local.is_simulated(backend) else None
         self._templates: dict[tuple[int, int], QuantumCircuit] = {}
         self._checkpoint = Checkpoint(folder or default_folder()) if folder or self._at_ibm else None
-        self._noise = local.noise_fingerprint(self._backend) if folder else "[]"
-        self.name = self._backend.name
-        self.width = self._backend.num_qubits
-        if self._simulators:
+        self._noise = local.noise_fingerprint(backend) if folder else "[]"
+        if self._simulators and primitive is None:
             self.width = min(self.width, local.widest())
+
+    def circuit(self, request: Request) -> QuantumCircuit:
+        template, angles = self._pub(request.shape, request.angles[None])
+        return template.assign_parameters(angles[0])
 
     def forecast(self, workload: Workload, shots: int) -> str:
         jobs = workload.calls + (workload.bases - 1) // _circuits_a_job(shots)
@@ -74,7 +91,8 @@ class JobRunner(Runner):
                 yield Shots(next(circuits[request.shape]), np.ones(shots, dtype=np.int64), stored)
 
     def _key(self, job: Job, shots: int, seed: int) -> str:
-        settings = (self.name, self._noise, self.layout.name, shots, None if self._seedless else seed)
+        device = (self.name, self._noise, self._level, getattr(self._given, "options", None))
+        settings = (*device, self.layout.name, shots, None if self._seedless else seed)
         digest = hashlib.sha256(repr(settings).encode())
         for shape, angles in job.items():
             digest.update(repr((shape, len(angles))).encode() + (angles.round(9) + 0.0).tobytes())
@@ -95,7 +113,7 @@ class JobRunner(Runner):
                 usage.jobs += 1
                 if tracker:
                     tracker.note_pending(key, job_id)
-            bits = [result.data.meas.to_bool_array(order="little") for result in sent.result()]
+            bits = _bits_of(sent.result(), pubs, shots)
         except Exception as error:
             raise self._failure(error, job_id, key) from (None if self._at_ibm else error)
         if self._checkpoint:
@@ -104,11 +122,13 @@ class JobRunner(Runner):
 
     def _pub(self, shape: tuple[int, int], angles: Floats) -> tuple[QuantumCircuit, Floats]:
         if shape not in self._templates:
-            self._templates[shape] = transpiled(self.layout.template(*shape), self._backend)
+            self._templates[shape] = transpiled(self.layout.template(*shape), self._backend, self._level)
         circuit = self._templates[shape]
         return circuit, angles[:, [parameter.index for parameter in circuit.parameters]]
 
     def _primitive(self, circuits: list[QuantumCircuit], shots: int, seed: int) -> Any:
+        if self._given is not None:
+            return self._given
         if self._at_ibm:
             return runtime().Sampler(mode=self._backend)
         if self._simulators:
@@ -119,26 +139,35 @@ class JobRunner(Runner):
         return BackendSamplerV2(backend=self._backend, options=seeded)
 
     def _failure(self, error: Exception, job_id: str | None, key: str) -> QuantumRunError:
-        ibm = runtime()
-        ended = isinstance(
-            error,
-            ibm.RuntimeJobFailureError
-            | ibm.RuntimeJobMaxTimeoutError
-            | ibm.RuntimeInvalidStateError
-            | ibm.RuntimeJobNotFound,
-        )
-        if ended and self._checkpoint:
+        if refusals.has_ended(error) and self._checkpoint:
             self._checkpoint.forget_pending(key)
         reason = f"{type(error).__name__}: {error}"
-        if self._at_ibm and not ended and not isinstance(error, ibm.IBMInputValueError):
-            reason = type(error).__name__  # The text of a connection error can quote the account's settings.
+        if self._at_ibm:
+            reason = refusals.reason(error, self._backend.service)
         problem = f"Job {job_id} on {self.name} failed" if job_id else f"{self.name} did not accept a job"
-        advice = (
-            f"Run again to resume: finished jobs are kept in {self._checkpoint.folder}."
-            if self._checkpoint
-            else "To keep finished jobs for a repeated run, give a checkpoint folder (--resume)."
-        )
-        return QuantumRunError(f"{problem} ({reason}). {advice}")
+        return QuantumRunError(f"{problem} ({reason}). {self._advice(error, key)}")
+
+    def _advice(self, error: Exception, key: str) -> str:
+        if self._checkpoint is None:
+            return "To keep finished jobs for a repeated run, give a checkpoint folder (--resume)."
+        kept = f"finished jobs are kept in {self._checkpoint.folder}."
+        advice = f"Run again to resume: {kept}"
+        if self._at_ibm and refusals.is_permanent(error):
+            advice = f"The same request will be refused until that is put right; {kept}"
+        if self._checkpoint.pending(key):
+            advice += f" To give this job up and send it anew, delete {self._checkpoint.pending_path(key)}."
+        return advice
+
+
+def _bits_of(results: Any, pubs: list[tuple[QuantumCircuit, Floats]], shots: int) -> list[Bools]:
+    """Runtime gives None for an empty body. Twirling may round the shots up."""
+    try:
+        bits = [result.data.meas.to_bool_array(order="little")[:, :shots] for result in results]
+    except (TypeError, AttributeError, IndexError):
+        raise refusals.NoResultError("it finished with no shots in its result") from None
+    if [found.shape for found in bits] != [(len(angles), shots, one.num_clbits) for one, angles in pubs]:
+        raise refusals.NoResultError("its result does not hold the shots that were asked for")
+    return bits
 
 
 def _circuits_a_job(shots: int) -> int:

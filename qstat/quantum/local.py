@@ -7,7 +7,7 @@ from qiskit.circuit import QuantumCircuit
 from qiskit.providers import BackendV2
 
 from qstat.errors import require
-from qstat.quantum.devices import restricted
+from qstat.quantum.devices import noise_model_of, restricted
 
 aer = require("qiskit_aer", "quantum")
 noise = require("qiskit_aer.noise", "quantum")
@@ -25,7 +25,7 @@ def widest() -> int:
 
 def noise_fingerprint(backend: BackendV2) -> str:
     """All Aer simulators have one name, so their stored jobs are told apart by their noise."""
-    model = backend.options.noise_model if isinstance(backend, aer.AerSimulator) else None
+    model = noise_model_of(backend)
     errors = model.to_dict(serializable=True)["errors"] if model else []
     return json.dumps([error | {"id": None} for error in errors], default=str)
 

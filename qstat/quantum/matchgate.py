@@ -24,7 +24,28 @@ _IMPOSSIBLE = 1e-12
 
 
 def simulate(circuit: QuantumCircuit, shots: int = 1000, random_state: Seed = None) -> Bools:
-    """Run an unmeasured matchgate circuit and measure every qubit: (shots, qubits), column i for qubit i."""
+    """Run an unmeasured matchgate circuit exactly, at any width, and measure every qubit.
+
+    Parameters
+    ----------
+    circuit : QuantumCircuit
+        From `dpp_circuit` or `clifford_loader`, or your own of X, Z, CX, CZ, RY and RBS gates.
+    shots : int, default 1000
+        The number of measurements.
+    random_state : int or Generator, optional
+        Give one for repeatable shots.
+
+    Returns
+    -------
+    ndarray of bool, shape (shots, qubits)
+        Column i is qubit i.
+
+    Examples
+    --------
+    >>> from qstat.quantum import dpp_circuit, simulate
+    >>> simulate(dpp_circuit([[0.0], [1.0], [0.0]]), shots=1)
+    array([[False,  True, False]])
+    """
     check_count("shots", shots)
     rng = generator(random_state)
     bits, counts, _ = measure(*read_circuit(circuit), shots, rng)

@@ -9,15 +9,17 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from qiskit.primitives import BaseSamplerV2
 
 from qstat.arrays import Floats, Ints
 from qstat.dpp import Bases, Sampler, Workload
 from qstat.errors import InputError, check_count, unknown
+from qstat.kernels import stop_if_cancelled
 from qstat.quantum import selection
 from qstat.quantum.circuits import layout_named
-from qstat.quantum.devices import check_backend, portable
+from qstat.quantum.devices import backend_of, check_backend, find_backend, is_ibm_device, portable
 from qstat.quantum.matchgate import MatchgateRunner
-from qstat.quantum.runner import QuantumRunError, Request, Runner, Shots, Usage
+from qstat.quantum.runner import Measurement, QuantumRunError, Request, Runner, Shots, Usage
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
@@ -25,7 +27,8 @@ if TYPE_CHECKING:
 
 _RULES = ("determinant", "frequent")
 _DEFAULTS = {"layout": "givens", "shots": 1000, "deterministic": False, "rule": "determinant"}
-_DEFAULTS |= {"noise_model": None, "checkpoint": None, "seed": None, "verbose": True}
+_DEFAULTS |= {"noise_model": None, "primitive": None, "optimization_level": 3, "record": False}
+_DEFAULTS |= {"checkpoint": None, "seed": None, "verbose": True}
 # Noise spoils some shots, so a job takes at least this many for each draw.
 _SHOTS_A_DRAW = 4
 # Shots that should show the mode c times miss it with chance exp(−c): 1e-4 at least, 1e-9 if they are free.
@@ -43,28 +46,50 @@ class _Task:
 
 
 class QuantumSampler(Sampler):
-    """Picks each batch's rows by measuring a DPP circuit. Forests and imputers take it as `sampler=`.
+    """Picks each batch's rows by measuring a quantum circuit. Forests and imputers take it as `sampler=`.
 
     Parameters
     ----------
-    backend : "matchgate" (exact simulation at any width), "aer", a name such as "fake_hanoi" (a noisy model
-        of a device) or "ibm_…" (a device of your saved IBM account), or a Qiskit backend.
-    layout : "givens", "parity", "diagonal", "semi-diagonal" or "parallel".
-    shots : measurements of each circuit. Jobs take at least four for each draw. The matchgate simulator
-        takes one for each draw, and under the determinant rule as many more as the mode needs.
-    deterministic : pick the most probable subset, and not a random one.
-    rule : how a deterministic sampler chooses among its shots. "determinant" takes the one with the largest
-        det²; "frequent" takes the most frequent, as the paper does.
-    noise_model : an Aer noise model, for `backend="aer"`.
-    checkpoint : a folder that keeps finished jobs for a repeated run. IBM devices default to
-        ~/.cache/qstat/jobs.
-    seed : another value gives other shots. A deterministic fit ignores `random_state`, so this is how to
+    backend : str or BackendV2, default "matchgate"
+        "matchgate" (exact simulation at any width), "aer", a name such as "fake_hanoi" (a noisy model of a
+        device) or "ibm_NAME" (a device of your saved IBM account), or a Qiskit backend.
+    layout : {"givens", "parity", "diagonal", "semi-diagonal", "parallel"}, default "givens"
+        How the circuit is built. All give the same distribution without noise.
+    shots : int, default 1000
+        Measurements of each circuit. Jobs take at least four for each draw. The matchgate simulator takes
+        one for each draw, and under the determinant rule as many more as the most probable subset needs.
+    deterministic : bool, default False
+        Pick the most probable subset, and not a random one.
+    rule : {"determinant", "frequent"}, default "determinant"
+        Which shot a deterministic sampler takes: the one with the largest det², or the most frequent one,
+        as in the paper.
+    noise_model : NoiseModel, optional
+        For `backend="aer"`. The circuits are written in the gates to which it gives errors.
+    primitive : BaseSamplerV2, optional
+        Your own Qiskit Sampler, with its options and its session. The circuits are transpiled for `backend`.
+    optimization_level : {0, 1, 2, 3}, default 3
+        How hard Qiskit's transpiler works to shorten the circuits.
+    record : bool, default False
+        Keep each circuit and its raw counts, in `runs[i].measurements`.
+    checkpoint : path, optional
+        A folder that keeps finished jobs for a repeated run. IBM devices default to ~/.cache/qstat/jobs.
+    seed : int, optional
+        Another value gives other shots. A deterministic fit ignores `random_state`, so this is how to
         repeat one under fresh noise.
-    verbose : tell, on standard error, what a run will need and what it used.
+    verbose : bool, default True
+        Tell, on standard error, what a run will need and what it used.
 
     Attributes
     ----------
-    runs : a `Usage` for each fit or `sample` call so far, by this sampler or a clone of it.
+    runs : list of Usage
+        One for each fit or `sample` call so far, by this sampler or a clone of it.
+
+    Examples
+    --------
+    >>> from qstat.quantum import QuantumSampler
+    >>> sampler = QuantumSampler(deterministic=True, verbose=False)
+    >>> sampler.sample([[3, 0], [1, 1], [0, 2]])
+    array([[0, 2]])
     """
 
     def __init__(
@@ -76,6 +101,9 @@ class QuantumSampler(Sampler):
         *,
         rule: str = "determinant",
         noise_model: "NoiseModel | None" = None,
+        primitive: BaseSamplerV2 | None = None,
+        optimization_level: int = 3,
+        record: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
         seed: int | None = None,
         verbose: bool = True,
@@ -87,6 +115,17 @@ class QuantumSampler(Sampler):
             raise InputError("The rule 'frequent' is for deterministic sampling, as in the detdpp methods.")
         if noise_model is not None and backend != "aer":
             raise InputError("noise_model needs backend='aer'.")
+        if primitive is not None and not isinstance(primitive, BaseSamplerV2):
+            raise InputError(f"primitive must be a Qiskit Sampler, not a {type(primitive).__name__}.")
+        if primitive is not None and noise_model is not None:
+            raise InputError("Your primitive would ignore noise_model. Put the noise in the primitive.")
+        if check_count("optimization_level", optimization_level, least=0) > 3:
+            raise InputError(f"optimization_level must be 0, 1, 2 or 3, not {optimization_level}.")
+        if backend == "matchgate" and (primitive is not None or optimization_level != 3):
+            raise InputError(
+                "The matchgate simulator runs circuits as they are. For a primitive or an optimization level, "
+                "name the backend to transpile for."
+            )
         if checkpoint is not None and backend == "matchgate":
             raise InputError("The matchgate simulator sends no jobs, so it has none to keep or resume.")
         self.backend = backend
@@ -95,6 +134,9 @@ class QuantumSampler(Sampler):
         self.deterministic = bool(deterministic)
         self.rule = rule
         self.noise_model = noise_model
+        self.primitive = primitive
+        self.optimization_level = int(optimization_level)
+        self.record = bool(record)
         self.checkpoint = None if checkpoint is None else os.fspath(checkpoint)
         self.seed = None if seed is None else check_count("seed", seed, least=0)
         self.verbose = verbose
@@ -106,7 +148,8 @@ class QuantumSampler(Sampler):
         shown = [f"backend={getattr(self.backend, 'name', self.backend)!r}"]
         for name, default in _DEFAULTS.items():
             if (value := getattr(self, name)) != default:
-                shown.append(f"{name}={'NoiseModel(…)' if name == 'noise_model' else repr(value)}")
+                is_long = name in ("noise_model", "primitive")
+                shown.append(f"{name}={type(value).__name__}(…)" if is_long else f"{name}={value!r}")
         return f"QuantumSampler({', '.join(shown)})"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "QuantumSampler":
@@ -117,6 +160,8 @@ class QuantumSampler(Sampler):
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the settings only: a connection to IBM would carry the account's token."""
+        if is_ibm_device(backend_of(self.primitive)):
+            raise InputError("A sampler with your own IBM primitive cannot be pickled: it holds your token.")
         return vars(self) | {"backend": portable(self.backend), "runs": [], "_runners": {}, "_usage": None}
 
     @contextmanager
@@ -152,16 +197,19 @@ class QuantumSampler(Sampler):
         if self.deterministic and tasks:
             self._check_mode_shows(runner, min(tasks, key=lambda task: task.floor))
         orders = [selection.by_leverage(task.basis) for task in tasks]
-        requests = (
-            Request(
-                task.basis.shape,
-                runner.layout.angles(task.basis[order]),
-                self._shots_for(runner, n_draws * len(task.batches), task.floor),
-            )
-            for task, order in zip(tasks, orders, strict=True)
-        )
-        results = runner.run(requests, rng, self._usage)
+
+        def request(task: _Task, order: Ints) -> Request:
+            shots = self._shots_for(runner, n_draws * len(task.batches), task.floor)
+            return Request(task.basis.shape, runner.layout.angles(task.basis[order]), shots)
+
+        results = runner.run(map(request, tasks, orders), rng, self._usage)
         for task, order, shots in zip(tasks, orders, results, strict=True):
+            stop_if_cancelled()
+            if self.record:
+                circuit = runner.circuit(request(task, order))
+                self._usage.measurements.append(
+                    Measurement(circuit, shots.tally(), order, task.basis.shape[1])
+                )
             subsets, counts = self._keep_valid(runner, self._usage, shots, order, task.basis.shape[1])
             try:
                 picks[task.batches, :, : subsets.shape[1]] = self._choose(task, subsets, counts, n_draws, rng)
@@ -173,7 +221,15 @@ class QuantumSampler(Sampler):
     def _runner(self) -> Runner:
         certain = self.deterministic and self.rule == "determinant"
         backend = self.backend if isinstance(self.backend, str) else id(self.backend)
-        key = (backend, self.layout, id(self.noise_model), self.checkpoint, certain)
+        key = (
+            backend,
+            self.layout,
+            id(self.noise_model),
+            id(self.primitive),
+            self.optimization_level,
+            self.checkpoint,
+            certain,
+        )
         if key not in self._runners:
             layout = layout_named(self.layout)
             if self.backend == "matchgate":
@@ -182,7 +238,12 @@ class QuantumSampler(Sampler):
                 from qstat.quantum.jobs import JobRunner
 
                 self._runners[key] = JobRunner(
-                    layout, self.backend, self.noise_model, self.checkpoint, certain
+                    layout,
+                    find_backend(self.backend, self.noise_model),
+                    primitive=self.primitive,
+                    level=self.optimization_level,
+                    folder=self.checkpoint,
+                    seedless=certain,
                 )
         return self._runners[key]
 

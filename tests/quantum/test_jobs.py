@@ -8,10 +8,12 @@ import numpy as np
 import pytest
 import qiskit_ibm_runtime as runtime
 from qiskit import QuantumCircuit
+from qiskit.primitives import BaseSamplerV2
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError
 from qiskit_aer.primitives import SamplerV2 as AerSampler
+from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 from qiskit_ibm_runtime.fake_provider import FakeHanoiV2
 
 from qstat.dpp import Bases, Workload
@@ -36,6 +38,8 @@ def ibm(monkeypatch, tmp_path):
 
     def job(job_id):
         def result():
+            if callable(damage := cloud.faults.get(int(job_id))):
+                return damage(cloud.results[int(job_id)])
             if fault := cloud.faults.pop(int(job_id), None):
                 raise fault
             return cloud.results[int(job_id)]
@@ -43,12 +47,17 @@ def ibm(monkeypatch, tmp_path):
         return SimpleNamespace(job_id=lambda: job_id, result=result)
 
     def run(pubs, shots):
+        if fault := cloud.faults.get("sending"):
+            raise fault
         cloud.results.append(AerSampler(seed=len(cloud.results)).run(pubs, shots=shots).result())
         return job(str(len(cloud.results) - 1))
 
     cloud.device = Device()
     cloud.device.service = SimpleNamespace(
-        job=job, token=TOKEN, backend={"ibm_standin": cloud.device}.__getitem__
+        job=job,
+        token=TOKEN,
+        active_account=lambda: {"token": TOKEN},
+        backend={"ibm_standin": cloud.device}.__getitem__,
     )
     monkeypatch.setattr(runtime, "QiskitRuntimeService", lambda: cloud.device.service)
     monkeypatch.setattr(runtime, "IBMBackend", Device)
@@ -100,6 +109,61 @@ def test_a_stopped_run_sends_again_only_a_job_that_failed(ibm, fault, raised, se
     picks = three_steps(QuantumSampler("ibm_standin"))
     assert (picks == three_steps(QuantumSampler("ibm_standin"))).all()
     assert len(ibm.results) == sent
+
+
+def refusal(status, text):
+    """As QiskitRuntimeService wraps what its server answered."""
+    error = runtime.IBMRuntimeError(f"Failed to run program: {text}")
+    error.__context__ = RequestsApiError(text, status)
+    return error
+
+
+@pytest.mark.parametrize(
+    ("fault", "shown", "passing"),
+    [
+        (refusal(403, f"Your plan has no access, {TOKEN}"), "Your plan has no access", False),
+        (refusal(400, "Too many gates"), "Too many gates", False),
+        (runtime.IBMNotAuthorizedError(f"Key {TOKEN} has expired"), "has expired", False),
+        (refusal(429, "Too many requests"), "Too many requests", True),
+        (refusal(502, "Bad gateway"), "Bad gateway", True),
+        (refusal(-1, "proxy user:secret"), "(IBMRuntimeError)", True),
+    ],
+)
+def test_a_refusal_gives_the_services_reason_and_says_whether_to_run_again(ibm, fault, shown, passing):
+    ibm.faults["sending"] = fault
+    with pytest.raises(QuantumRunError, match="did not accept a job") as stop:
+        three_steps(QuantumSampler("ibm_standin"))
+    assert shown in str(stop.value)
+    assert ("Run again" in str(stop.value)) == passing
+    assert TOKEN not in "".join(traceback.format_exception(stop.value))
+
+
+@pytest.mark.parametrize("damage", [lambda _: None, lambda _: {"a": 1}, lambda whole: [whole[0]]])
+def test_a_job_with_an_empty_or_partial_result_is_sent_again(ibm, damage):
+    ibm.faults[1] = damage
+    with pytest.raises(QuantumRunError, match=r"Job 1 .*result"):
+        three_steps(QuantumSampler("ibm_standin"))
+    three_steps(QuantumSampler("ibm_standin"))
+    assert len(ibm.results) == 4
+
+
+def test_your_own_ibm_sampler_resumes_under_the_same_options_and_is_never_pickled(ibm):
+    class Own(BaseSamplerV2):
+        def __init__(self, options):
+            self.options = options
+
+        def backend(self):
+            return ibm.device
+
+        def run(self, pubs, shots):
+            return runtime.Sampler(ibm.device).run(pubs, shots)
+
+    for twirled, sent in ((True, 3), (True, 3), (False, 6)):
+        options = runtime.options_models.SamplerOptions(twirling={"enable_gates": twirled})
+        three_steps(sampler := QuantumSampler(ibm.device, primitive=Own(options)))
+        assert len(ibm.results) == sent
+    with pytest.raises(InputError, match="holds your token"):
+        pickle.dumps(sampler)
 
 
 def test_another_seed_never_reuses_random_draws(ibm):
