@@ -41,7 +41,7 @@ python_entry <- function() {
 start_python <- function() {
   require_extras("core")
   path <- reticulate::import("sys", convert = FALSE)$path
-  path$insert(0L, system.file("python", package = "qstat", mustWork = TRUE))
+  path$insert(0L, python_folder())
   for (module in c("numba", "pandas", "scipy", "threadpoolctl", "tqdm")) reticulate::import(module)
   reticulate::import("qstat.from_r")$call
 }
