@@ -2,19 +2,22 @@ PYTHON ?= python3
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 DEV := PATH="$(CURDIR)/.dev/bin:$$PATH"
 
-.PHONY: demo test lint test-python test-photonic test-r benchmarks
+.PHONY: demo test lint test-python test-photonic test-r docs benchmarks
 
 demo: .venv/.installed
 	mkdir -p demo
 	.venv/bin/python -c "import qstat; qstat.datasets.clinic().to_csv('demo/clinic.csv', index=False)"
 	.venv/bin/qstatkit impute demo/clinic.csv -o demo/filled.csv
 
-test: lint test-python test-photonic test-r
+test: lint docs test-python test-photonic test-r
 
 lint: .dev/.installed
 	$(DEV) ruff check .
 	$(DEV) ruff format --check .
 	$(DEV) mypy
+
+docs: .dev/.installed
+	$(DEV) sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 test-python: .dev/.installed
 	$(DEV) pytest -n 2 --dist loadfile --ignore tests/photonic

@@ -16,7 +16,7 @@ dependencies:
   - r-mboost
   - r-mice
   - r-mitml
-  - r-missforest
+  - r-missforest>=1.6
   - r-ranger
   - r-statmod
   # The R package and its checks

@@ -2,7 +2,7 @@
 python_needs <- list(
   python = ">=3.11",
   core = c(
-    "formulaic>=1.1,<2", "joblib>=1.4,<2", "llvmlite>=0.45,<1", "numba>=0.62,<1",
+    "formulaic>=1.1,<2", "joblib>=1.4,<2", "lazy-loader>=0.4,<1", "llvmlite>=0.45,<1", "numba>=0.62,<1",
     "numpy>=1.26,<3", "pandas>=2.2,<4",
     "scikit-learn>=1.6,<2", "scipy>=1.13,<2", "threadpoolctl>=3.5,<4", "tqdm>=4.66,<5"
   ),

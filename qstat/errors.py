@@ -16,7 +16,17 @@ class QstatError(Exception):
 
 
 class InputError(QstatError, ValueError):
-    """A table, file or option that cannot be used."""
+    """A table, file or option that cannot be used. The message names the column, row or cause.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> try:
+    ...     qstat.datasets.clinic(n_rows=0)
+    ... except qstat.InputError as error:
+    ...     print(error)
+    n_rows must be a whole number of at least 1, not 0.
+    """
 
 
 class MissingExtraError(QstatError, ImportError):
@@ -24,7 +34,17 @@ class MissingExtraError(QstatError, ImportError):
 
 
 class QstatWarning(UserWarning):
-    """The result is usable, but holds something that the user should know."""
+    """The result is usable, but holds something that the user should know.
+
+    Examples
+    --------
+    In a job that nobody watches, stop at the first one:
+
+    >>> import warnings
+    >>> import qstat
+    >>> with warnings.catch_warnings(action="error", category=qstat.QstatWarning):
+    ...     rows = qstat.dpp.greedy([[1, 0], [0, 1]])
+    """
 
 
 def install_command(extra: str) -> str:

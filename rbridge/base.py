@@ -19,6 +19,15 @@ _LARGEST_SEED = 2**31 - 1
 
 
 class REstimator(BaseEstimator):
+    """The base class of rbridge's estimators, which all take `random_state`, `n_jobs` and `timeout`.
+
+    Examples
+    --------
+    >>> import rbridge
+    >>> isinstance(rbridge.Ranger(), rbridge.REstimator)
+    True
+    """
+
     random_state: Seed
     n_jobs: int | None
     timeout: float | None
@@ -26,7 +35,13 @@ class REstimator(BaseEstimator):
     _packages: ClassVar[tuple[str, ...]] = ()
 
     def packages(self) -> tuple[str, ...]:
-        """The R packages that do the work."""
+        """The R packages that do the work.
+
+        Returns
+        -------
+        tuple of str
+            Their names.
+        """
         return self._packages
 
     def prepare(self) -> None:

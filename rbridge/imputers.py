@@ -40,6 +40,20 @@ def _as_polars(table: Any, frame: pd.DataFrame, filled: pd.DataFrame) -> Any:
 
 class _Imputer(REstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Run R on a table, and keep what `transform` needs.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The table, with its blanks.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        self
+            The fitted imputer.
+        """
         self.fit_transform(X)
         return self
 
@@ -84,7 +98,31 @@ class _Imputer(REstimator):
 
 @dataclass(repr=False, eq=False)
 class MissForest(_Imputer):
-    """`missForest::missForest` on ranger. It cannot fill new rows, so it has no `transform`."""
+    """Fill blanks with R's `missForest`, on ranger. It keeps no model, so it has no `transform`.
+
+    Parameters
+    ----------
+    maxiter : int, default 10
+        The most passes over the columns.
+    ntree : int, default 100
+        Trees in each forest.
+    mtry : int, optional
+        Columns tried at each split. By default, R's choice.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> patients = qstat.datasets.clinic(60)[["age", "bmi", "glucose"]]
+    >>> filled = rbridge.MissForest(ntree=10, random_state=1).fit_transform(patients)
+    >>> int(filled.isna().sum().sum())
+    0
+    """
 
     _: KW_ONLY
     maxiter: int = 10
@@ -96,6 +134,20 @@ class MissForest(_Imputer):
     _packages = ("missForest", "ranger")
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fill the blanks of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The table, with its blanks.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        DataFrame or array
+            A filled copy, of the same kind as X.
+        """
         frame = self._begin(X)
         options = given(maxiter=check_count("maxiter", self.maxiter), ntree=self.ntree, mtry=self.mtry)
         return self._filled(X, frame, self._run("fit_missforest", frame, options)[0])
@@ -103,7 +155,33 @@ class MissForest(_Imputer):
 
 @dataclass(repr=False, eq=False)
 class MiceRanger(_Imputer):
-    """One data set from `miceRanger::miceRanger`. `keep_models=False` trades `transform` for memory."""
+    """Fill blanks once with R's `miceRanger`. A fitted one holds its training rows.
+
+    Parameters
+    ----------
+    maxiter : int, default 5
+        Passes over the columns.
+    num_trees : int, default 500
+        Trees in each forest.
+    value_selector : {"meanMatch", "value"}, default "meanMatch"
+        Fill with a similar row's value, or with the forest's prediction.
+    keep_models : bool, default True
+        False saves memory, and gives up `transform`.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> patients = qstat.datasets.clinic(60)[["age", "bmi", "glucose"]]
+    >>> filled = rbridge.MiceRanger(num_trees=10, random_state=1).fit_transform(patients)
+    >>> int(filled.isna().sum().sum())
+    0
+    """
 
     _: KW_ONLY
     maxiter: int = 5
@@ -116,6 +194,20 @@ class MiceRanger(_Imputer):
     _packages = ("miceRanger",)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Fill the blanks of a table.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The table, with its blanks.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        DataFrame or array
+            A filled copy, of the same kind as X.
+        """
         frame = self._begin(X)
         options = given(
             maxiter=check_count("maxiter", self.maxiter),
@@ -127,6 +219,18 @@ class MiceRanger(_Imputer):
         return self._filled(X, frame, fills)
 
     def transform(self, X: Any) -> Any:
+        """Fill new rows from the fitted forests.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The table, with its blanks.
+
+        Returns
+        -------
+        DataFrame or array
+            A filled copy, of the same kind as X.
+        """
         check_is_fitted(self, "model_")
         if not self.keep_models:
             raise InputError("To fill new rows, fit with keep_models=True.")
@@ -139,7 +243,31 @@ class MiceRanger(_Imputer):
 
 @dataclass(repr=False, eq=False)
 class Mice(_Imputer):
-    """`mice::mice` with one method for all columns. `multiple_impute` returns its `m` tables."""
+    """Fill blanks with R's `mice`, using one method for all columns. A fitted one holds its training rows.
+
+    Parameters
+    ----------
+    method : {"pmm", "rf", "cart"}, default "pmm"
+        Predictive mean matching, forests or single trees.
+    m : int, default 5
+        The tables that `multiple_impute` returns.
+    maxit : int, default 5
+        Passes over the columns.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> patients = qstat.datasets.clinic(60)[["age", "bmi", "glucose"]]
+    >>> filled = rbridge.Mice("pmm", random_state=1).fit_transform(patients)
+    >>> int(filled.isna().sum().sum())
+    0
+    """
 
     method: str = "pmm"
     _: KW_ONLY
@@ -156,14 +284,50 @@ class Mice(_Imputer):
         return ("mice", *engines[self.method])
 
     def multiple_impute(self, X: Any) -> list[Any]:
+        """Fill the blanks of a table `m` times.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The table, with its blanks.
+
+        Returns
+        -------
+        list
+            The filled copies, of the same kind as X.
+        """
         return self._draw(X, check_count("m", self.m))
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """One table, from a run with m = 1."""
+        """Fill the blanks of a table once, in a run with m = 1.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The table, with its blanks.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        DataFrame or array
+            A filled copy, of the same kind as X.
+        """
         return self._draw(X, 1)[0]
 
     def transform(self, X: Any) -> Any:
-        """Fill new rows from models of the training rows alone, which mice fits again."""
+        """Fill new rows from models of the training rows alone, which mice fits again.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The table, with its blanks.
+
+        Returns
+        -------
+        DataFrame or array
+            A filled copy, of the same kind as X.
+        """
         check_is_fitted(self, "training_")
         frame = self._new_rows(X)
         self.layout_.encode(frame, allow_blanks=True)  # Its errors count the new table's rows.

@@ -49,6 +49,20 @@ class _Regressor(RegressorMixin, REstimator):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit the model in R.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The predictors, with no blanks.
+        y : array of shape (rows,)
+            The outcome.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         return self._fit(X, y)
 
     def _fit(self, X: Any, y: Any, **extra: Any) -> Self:
@@ -60,6 +74,18 @@ class _Regressor(RegressorMixin, REstimator):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """Predict new rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The predictors, with no blanks.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The expected outcomes.
+        """
         check_is_fitted(self, "model_")
         table = self.layout_.encode(self.layout_.align(X), allow_blanks=False)
         for column, levels in self._unused.items():
@@ -77,6 +103,24 @@ class _GLM(_Regressor):
     _fitter = "fit_glm"
 
     def fit(self, X: Any, y: Any, exposure: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model in R.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The predictors, with no blanks.
+        y : array of shape (rows,)
+            The outcome.
+        exposure : array of shape (rows,), optional
+            Each row's time at risk, by which its rate is multiplied.
+        sample_weight : array of shape (rows,), optional
+            R's `weights`.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         if exposure is not None:
             exposure = _numbers("exposure", exposure, len(X), positive=True)
         if sample_weight is not None:
@@ -84,13 +128,47 @@ class _GLM(_Regressor):
         return self._fit(X, y, exposure=exposure, weights=sample_weight)
 
     def predict(self, X: Any, exposure: Any = None) -> Floats:
+        """Predict new rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The predictors, with no blanks.
+        exposure : array of shape (rows,), optional
+            Each row's time at risk, by which its rate is multiplied.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            The expected outcomes.
+        """
         rates = super().predict(X)
         return rates if exposure is None else rates * _numbers("exposure", exposure, len(X), positive=True)
 
 
 @dataclass(repr=False, eq=False)
 class PoissonGLM(_GLM):
-    """`stats::glm` with the Poisson family and the log link."""
+    """R's `glm` with the Poisson family and the log link.
+
+    Parameters
+    ----------
+    maxit : int, default 100
+        The most steps of the fit.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> claims = qstat.datasets.overdispersed(60)
+    >>> X, y = claims[["x1", "x2"]], claims["y"]
+    >>> rbridge.PoissonGLM().fit(X, y).predict(X.head(3)).shape
+    (3,)
+    """
 
     _: KW_ONLY
     maxit: int = 100
@@ -104,7 +182,29 @@ class PoissonGLM(_GLM):
 
 @dataclass(repr=False, eq=False)
 class TweedieGLM(_GLM):
-    """`stats::glm` with `statmod::tweedie(var.power = power)` and the log link."""
+    """R's `glm` with statmod's Tweedie family and the log link.
+
+    Parameters
+    ----------
+    power : float, default 1.5
+        The variance grows as this power of the mean.
+    maxit : int, default 100
+        The most steps of the fit.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> claims = qstat.datasets.overdispersed(60)
+    >>> X, y = claims[["x1", "x2"]], claims["y"]
+    >>> rbridge.TweedieGLM(power=1.5).fit(X, y).predict(X.head(3)).shape
+    (3,)
+    """
 
     power: float = 1.5
     _: KW_ONLY
@@ -120,7 +220,33 @@ class TweedieGLM(_GLM):
 
 @dataclass(repr=False, eq=False)
 class MBoost(_Regressor):
-    """`mboost::glmboost`, stopped by `cvrisk` on `folds` folds, or at `mstop` if `folds` is None."""
+    """A boosted linear model, from R's `mboost::glmboost`.
+
+    Parameters
+    ----------
+    family : {"gaussian", "poisson", "gamma"}, default "gaussian"
+        The last two use the log link.
+    mstop : int, default 500
+        The most boosting steps.
+    nu : float, default 0.1
+        The size of a step.
+    folds : int or None, default 10
+        Folds of the cross-validation that chooses the number of steps. None takes all `mstop`.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> claims = qstat.datasets.overdispersed(60)
+    >>> X, y = claims[["x1", "x2"]], claims["y"]
+    >>> rbridge.MBoost(mstop=20).fit(X, y).predict(X.head(3)).shape
+    (3,)
+    """
 
     family: str = "gaussian"
     _: KW_ONLY
@@ -145,7 +271,29 @@ class MBoost(_Regressor):
 
 @dataclass(repr=False, eq=False)
 class DGLARS(_Regressor):
-    """`dglars::dglars.fit`, at the point of its path with the least BIC or AIC."""
+    """A sparse GLM, from R's `dglars::dglars.fit`.
+
+    Parameters
+    ----------
+    family : {"gaussian", "poisson", "gamma"}, default "gaussian"
+        The last two use the log link.
+    criterion : {"BIC", "AIC"}, default "BIC"
+        The model is the point of the path where this is least.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> claims = qstat.datasets.overdispersed(60)
+    >>> X, y = claims[["x1", "x2"]], claims["y"]
+    >>> rbridge.DGLARS().fit(X, y).predict(X.head(3)).shape
+    (3,)
+    """
 
     family: str = "gaussian"
     _: KW_ONLY
@@ -165,7 +313,29 @@ class DGLARS(_Regressor):
 
 @dataclass(repr=False, eq=False)
 class Lasso2(_Regressor):
-    """The lasso at the best of `bounds` by GCV. `engine_` says whether lasso2 or lars ran."""
+    """The lasso, from R's lasso2 or lars. After `fit`, `engine_` says which ran.
+
+    Parameters
+    ----------
+    bounds : sequence of float, default 0.05, 0.10, … 1
+        Limits on the coefficients' total size, relative to least squares. Generalised cross-validation picks one.
+    engine : {"auto", "lasso2", "lars"}, default "auto"
+        "auto" takes lasso2 if it is installed and the table has at most 10,000 rows.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> claims = qstat.datasets.overdispersed(60)
+    >>> X, y = claims[["x1", "x2"]], claims["y"]
+    >>> rbridge.Lasso2().fit(X, y).predict(X.head(3)).shape
+    (3,)
+    """
 
     _: KW_ONLY
     bounds: Sequence[float] = tuple(step / 20 for step in range(1, 21))
@@ -179,6 +349,20 @@ class Lasso2(_Regressor):
         return (getattr(self, "engine_", None) or self._engine(0),)
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit the model in R.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            The predictors, with no blanks.
+        y : array of shape (rows,)
+            The outcome.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         self.engine_ = self._engine(len(X))
         return self._fit(X, y)
 
@@ -193,7 +377,31 @@ class Lasso2(_Regressor):
 
 @dataclass(repr=False, eq=False)
 class Ranger(_Regressor):
-    """`ranger::ranger`, with a factor's levels ordered by their mean outcome."""
+    """A random forest, from R's `ranger`, with a category's levels ordered by their mean outcome.
+
+    Parameters
+    ----------
+    num_trees : int, default 500
+        The number of trees.
+    mtry, min_node_size : int, optional
+        Columns tried at each split, and the smallest node that is split. By default, ranger's.
+    splitrule : str, optional
+        One of ranger's rules, such as "variance" or "extratrees".
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> claims = qstat.datasets.overdispersed(60)
+    >>> X, y = claims[["x1", "x2"]], claims["y"]
+    >>> rbridge.Ranger(num_trees=10).fit(X, y).predict(X.head(3)).shape
+    (3,)
+    """
 
     _: KW_ONLY
     num_trees: int = 500
@@ -217,7 +425,31 @@ class Ranger(_Regressor):
 
 @dataclass(repr=False, eq=False)
 class BART(_Regressor):
-    """The posterior mean of one `BART::wbart` chain. Threads speed up `predict` alone."""
+    """Bayesian additive regression trees: the posterior mean of one `BART::wbart` chain.
+
+    Threads speed up `predict` alone.
+
+    Parameters
+    ----------
+    ntree : int, default 200
+        The number of trees.
+    ndpost, nskip : int, default 1000 and 100
+        Draws that are kept, and draws that are discarded before them.
+    random_state : int, optional
+        The seed, as in R's `set.seed`.
+    n_jobs : int, optional
+        Threads. By default, every core.
+    timeout : float, optional
+        Seconds after which a call to R is stopped.
+
+    Examples
+    --------
+    >>> import qstat, rbridge
+    >>> claims = qstat.datasets.overdispersed(60)
+    >>> X, y = claims[["x1", "x2"]], claims["y"]
+    >>> rbridge.BART(ntree=10, ndpost=20).fit(X, y).predict(X.head(3)).shape
+    (3,)
+    """
 
     _: KW_ONLY
     ntree: int = 200

@@ -201,17 +201,59 @@ def call(
 
 
 def last_seconds() -> float:
-    """R's own elapsed time for the last call, without conversion, transfer or the loading of packages."""
+    """How long R itself worked on the last call, for timing a model fairly.
+
+    Returns
+    -------
+    float
+        Seconds, without conversion, transfer or the loading of packages. NaN before the first call.
+
+    Examples
+    --------
+    >>> import rbridge
+    >>> _ = rbridge.PoissonGLM().fit([[1.0], [2.0], [3.0]], [1, 3, 4])
+    >>> rbridge.last_seconds() > 0
+    True
+    """
     return _last_seconds
 
 
 def worker_pid() -> int:
-    """The worker's process id. Starts the worker if none is running."""
+    """The id of R's process, for watching its memory. This starts R if it is not running.
+
+    Returns
+    -------
+    int
+        The process id.
+
+    Examples
+    --------
+    >>> import os, rbridge
+    >>> rbridge.worker_pid() != os.getpid()
+    True
+    """
     return int(_running().process.pid)
 
 
 def versions(*packages: str) -> dict[str, str | None]:
-    """The versions of R and of the given packages, with None for one that is not installed."""
+    """The versions of R and of its packages.
+
+    Parameters
+    ----------
+    *packages : str
+        The packages' names.
+
+    Returns
+    -------
+    dict
+        The version of "R" and of each package, or None for one that is not installed.
+
+    Examples
+    --------
+    >>> import rbridge
+    >>> list(rbridge.versions("stats"))
+    ['R', 'stats']
+    """
     found = call("package_versions", {"packages": list(packages)}).value
     return {name: version or None for name, version in zip(("R", *packages), found, strict=True)}
 
@@ -222,7 +264,13 @@ def is_installed(package: str) -> bool:
 
 
 def stop() -> None:
-    """End the worker and free its memory. Fitted estimators stay usable."""
+    """End R's process and free its memory. Fitted estimators stay usable.
+
+    Examples
+    --------
+    >>> import rbridge
+    >>> rbridge.stop()
+    """
     global _worker
     if _worker is not None:
         _worker.close()

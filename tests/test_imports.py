@@ -3,38 +3,121 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy.sparse.csgraph import connected_components
 
-PACKAGE = Path(__file__).parents[1] / "qstat"
-ABOVE = {"cli", "from_r", "compare", "rbridge", "quantum"}
-MAY_NOT_IMPORT = {
-    "dpp": ABOVE | {"imputation", "glm", "forest", "tables"},
-    "forest": ABOVE | {"imputation", "glm"},
-    "tables": ABOVE | {"imputation", "glm", "forest", "dpp"},
-    "imputation": ABOVE | {"glm"},
-    "glm": ABOVE | {"imputation"},
-    "quantum": ABOVE - {"quantum"} | {"imputation", "glm", "forest"},
-    "report": ABOVE,
-    "compare": {"cli", "from_r"},
-}
+import qstat
+
+ROOT = Path(__file__).parents[1]
+# A part imports only from the layers below its own. Modules at the package's top serve all of them.
+LAYERS = [
+    {"__main__"},
+    {"cli", "from_r"},
+    {"compare"},
+    {"report", "datasets", "rbridge"},
+    {"inference", "partitioned"},
+    {"imputation", "glm", "quantum"},
+    {"forest"},
+    {"dpp", "tables"},
+]
+HEIGHT = {part: len(LAYERS) - depth for depth, layer in enumerate(LAYERS) for part in layer}
+# A quantum sampler is passed in, so only these parts make one.
+MAY_IMPORT_QUANTUM = {"cli", "from_r", "compare", "quantum"}
 OPTIONAL = {"qiskit", "rpy2", "xgboost", "matplotlib", "dask", "polars", "rbridge"}
 
+# Still to be put right. These may only shrink. A cycle is named by one of its modules.
+OWED_CYCLES = {
+    "qstat.compare.page",
+    "qstat.from_r.saved",
+    "qstat.glm.plots",
+    "qstat.inference.shifting",
+    "qstat.partitioned.fitting",
+}
+OWED_LAYERS = {
+    ("qstat.imputation.model", "partitioned"),
+    ("qstat.inference.multiple", "report"),
+    ("qstat.inference.sensitivity", "report"),
+}
 
-@pytest.mark.parametrize("part", MAY_NOT_IMPORT)
-def test_imports_point_one_way(part):
-    imported = set()
-    for path in (PACKAGE / part).rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                imported |= {
-                    f"{getattr(node, 'module', '')}.{alias.name}".lstrip(".") for alias in node.names
-                }
-    parts = {
-        name.removeprefix("qstat.").split(".")[0]
-        for name in imported
-        if name.startswith(("qstat", "rbridge"))
-    }
-    assert not parts & MAY_NOT_IMPORT[part]
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for package in ("qstat", "rbridge")
+    for path in (ROOT / package).rglob("*.py")
+}
+EXPORTS = {
+    alias.name: f"qstat.{node.module or alias.name}"
+    for node in ast.parse((ROOT / "qstat" / "__init__.pyi").read_text("utf-8")).body
+    if isinstance(node, ast.ImportFrom)
+    for alias in node.names
+}
+
+
+def home_of(module, name):
+    if module == "qstat" and name in EXPORTS:
+        return EXPORTS[name]
+    return f"{module}.{name}" if f"{module}.{name}" in FILES else module
+
+
+def imports_in(source):
+    """Wherever they stand: at the top, in a function, under TYPE_CHECKING, or in a call of import_module."""
+    found = set()
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Import(names=names):
+                found |= {alias.name for alias in names}
+            case ast.ImportFrom(module=module, names=names):
+                found |= {home_of(module, alias.name) for alias in names}
+            case ast.Attribute(value=ast.Name(id="qstat"), attr=name):
+                found.add(home_of("qstat", name))
+            case ast.Call(func=ast.Name(id="import_module"), args=[ast.Constant(value=module)]):
+                found.add(module)
+    return found & FILES.keys()
+
+
+IMPORTS = {module: imports_in(path.read_text("utf-8")) for module, path in FILES.items()}
+
+
+def cycles_in(imports):
+    _, groups = connected_components(
+        np.array([[b in imports[a] for b in imports] for a in imports]), connection="strong"
+    )
+    members = [
+        {name for name, own in zip(imports, groups, strict=True) if own == group} for group in set(groups)
+    ]
+    return [cycle for cycle in members if len(cycle) > 1]
+
+
+def part_of(module):
+    return module.removeprefix("qstat.").split(".")[0]
+
+
+def test_hidden_imports_and_long_cycles_are_found():
+    source = "if TYPE_CHECKING:\n  from qstat.dpp import sampler\ndef f():\n  from qstat import InputError"
+    assert imports_in(source) == {"qstat.dpp.sampler", "qstat.errors"}
+    assert cycles_in({"a": {"b"}, "b": {"c"}, "c": {"a", "d"}, "d": set()}) == [{"a", "b", "c"}]
+
+
+def test_there_is_no_import_cycle():
+    assert not [sorted(cycle) for cycle in cycles_in(IMPORTS) if not cycle & OWED_CYCLES]
+
+
+def test_imports_point_down_the_layers():
+    assert {path.parent.name for path in ROOT.glob("qstat/*/__init__.py")} <= HEIGHT.keys()
+    wrong = set()
+    for module, imported in IMPORTS.items():
+        own = part_of(module)
+        for part in {part_of(name) for name in imported} & HEIGHT.keys() - {own}:
+            if HEIGHT[part] >= HEIGHT.get(own, 0) or (part == "quantum" and own not in MAY_IMPORT_QUANTUM):
+                wrong.add((module, part))
+    assert not wrong - OWED_LAYERS
+
+
+def test_the_stub_that_editors_read_gives_every_public_name():
+    assert set(qstat.__all__) == EXPORTS.keys() - {"datasets", "dpp", "quantum"}
+    assert all(getattr(qstat, name).__name__ == name for name in qstat.__all__)
+    with pytest.raises(AttributeError):
+        qstat.no_such_name  # noqa: B018
 
 
 @pytest.mark.parametrize(

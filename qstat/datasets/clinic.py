@@ -10,10 +10,30 @@ _INCOMPLETE = ["smoker", "bmi", "systolic_bp", "glucose", "hba1c", "creatinine",
 
 
 def clinic(n_rows: int = 300, missing: float = 0.15, random_state: Seed = 0) -> pd.DataFrame:
-    """Patients with related measurements, a 0/1 outcome `died` and its follow-up time in `years`.
+    """A simulated clinic to try things on: patients with related measurements, some of them blank.
 
-    About the share `missing` of smoker, the measurements and stage is blank, more often in the young.
-    `missing=0` gives the true values behind the blanks of the same seed.
+    Parameters
+    ----------
+    n_rows : int, default 300
+        The number of patients.
+    missing : float, default 0.15
+        About this share of `smoker`, the measurements and `stage` is blank, more often in the young.
+        With 0, you get the true values behind the blanks of the same seed.
+    random_state : int or Generator, default 0
+        The same value gives the same table.
+
+    Returns
+    -------
+    DataFrame
+        One row for each patient, with a 0/1 outcome `died` and its follow-up time in `years`.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> qstat.datasets.clinic(100).shape
+    (100, 12)
+    >>> int(qstat.datasets.clinic(100, missing=0).isna().sum().sum())
+    0
     """
     n = check_count("n_rows", n_rows)
     if not 0 <= missing < 1:

@@ -16,9 +16,29 @@ _CALENDAR = {
 
 
 def overdispersed(n_rows: int = 1000, dispersion: float = 8.0, random_state: Seed = 0) -> pd.DataFrame:
-    """Normal x1, x2, x3 and `noise`, and a `y` whose variance is `dispersion` times its mean.
+    """Simulated amounts that vary more than Poisson counts do, as in the QGLM paper.
 
     The paper gives no coefficients. These are log mean = 2 + 0.15·(x1 + x2 + x3).
+
+    Parameters
+    ----------
+    n_rows : int, default 1000
+        The number of rows.
+    dispersion : float, default 8.0
+        The variance of `y` is this many times its mean.
+    random_state : int or Generator, default 0
+        The same value gives the same table.
+
+    Returns
+    -------
+    DataFrame
+        The normal predictors `x1`, `x2`, `x3` and `noise`, and the outcome `y`.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> list(qstat.datasets.overdispersed(50))
+    ['x1', 'x2', 'x3', 'noise', 'y']
     """
     if not dispersion > 0:
         raise InputError(f"dispersion must be above 0, not {dispersion!r}.")
@@ -30,9 +50,26 @@ def overdispersed(n_rows: int = 1000, dispersion: float = 8.0, random_state: See
 
 
 def forest_fires(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Your copy of UCI's Forest Fires table (Cortez and Morais 2007): 12 predictors and the burnt `area`.
+    """Read your copy of UCI's Forest Fires table (Cortez and Morais 2007). qstat does not include it.
 
-    Months become 1–12, and days 1–7 from Monday.
+    Parameters
+    ----------
+    path : path
+        The file, usually `forestfires.csv`.
+
+    Returns
+    -------
+    DataFrame
+        12 predictors and the burnt `area`, all numbers. Months become 1–12, and days 1–7 from Monday.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import qstat
+    >>> header = "X,Y,month,day,FFMC,DMC,DC,ISI,temp,RH,wind,rain,area"
+    >>> _ = Path("fires.csv").write_text(header + "\\n1,2,aug,sun,90,100,600,8,20,40,4,0,1.5\\n")
+    >>> qstat.datasets.forest_fires("fires.csv").loc[0, ["month", "day"]].tolist()
+    [8.0, 7.0]
     """
     from qstat.glm.columns import Columns, as_numbers
     from qstat.tables.files import read_table

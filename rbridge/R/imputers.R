@@ -8,6 +8,7 @@ fills <- function(filled, x) {
 }
 
 fit_missforest <- function(x, ...) {
+  require_version("missForest", "1.6")
   filled <- missForest::missForest(x, backend = "ranger", num.threads = getOption("mc.cores"), ...)$ximp
   list(value = fills(filled, x))
 }

@@ -4,6 +4,13 @@ held <- new.env()
 
 is_installed <- function(name) isNamespaceLoaded(name) || nzchar(system.file(package = name))
 
+require_version <- function(name, least) {
+  found <- utils::packageVersion(name)
+  if (found < least) {
+    stop(sprintf("%s is at %s, and must be %s or newer. Run: install.packages('%1$s')", name, format(found), least))
+  }
+}
+
 # Columns arrive under generated names: doubles for numbers, level numbers for factors.
 as_frame <- function(table) {
   restore <- function(column, n_levels) {

@@ -95,3 +95,10 @@ def test_under_reticulate_the_users_session_is_untouched():
     environment = {**os.environ, "RETICULATE_PYTHON": sys.executable}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
+
+
+def test_a_package_that_is_too_old_is_named_with_the_command_that_updates_it():
+    with pytest.raises(
+        rbridge.RError, match=r"stats is at .* 99.0 or newer. Run: install.packages\('stats'\)"
+    ):
+        session.call("require_version", {"name": "stats", "least": "99.0"})

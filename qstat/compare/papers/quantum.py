@@ -36,7 +36,7 @@ def reproduce_quantum(
     tables = {"SYNTH": synthetic(100, 3)}
     if data is not None:
         tables["MIMIC"] = physionet(data, _FEATURES).dropna().head(200)
-    samplers = {
+    samplers: dict[str, tuple[Any, int]] = {
         _CLASSICAL: ("bootstrap", 2 if quick else 10),
         _SIMULATOR: (QuantumSampler(deterministic=True, verbose=False), 1),
         # Only a real device has a cost to announce.
