@@ -4,15 +4,14 @@ import warnings
 from numbers import Integral
 from typing import Any, ClassVar
 
-import pandas as pd
 from sklearn.base import BaseEstimator
 
-from qstat.arrays import Seed
+from qstat.arrays import Floats, Seed
 from qstat.errors import InputError, QstatWarning
 from qstat.kernels import thread_count
 from qstat.seeds import generator
 from rbridge import session
-from rbridge.convert import Layout, as_frame
+from rbridge.convert import Layout
 from rbridge.errors import RError
 
 _LARGEST_SEED = 2**31 - 1
@@ -48,19 +47,18 @@ class REstimator(BaseEstimator):
         """Start the worker and load the packages now, so that a timed fit pays for neither."""
         session.call("list", packages=self.packages())
 
-    def _begin(self, table: Any) -> pd.DataFrame:
+    def _begin(self, table: Any) -> Floats:
         # If this fit fails, the last one's model must not be read with the new columns.
         for name in ("model_", "training_"):
             if hasattr(self, name):
                 delattr(self, name)
-        frame = as_frame(table)
-        self.layout_ = Layout.of(frame)
-        self.n_features_in_ = frame.shape[1]
+        self.layout_ = Layout.of(table)
+        self.n_features_in_ = len(self.layout_.names)
         if isinstance(self.random_state, Integral) and 0 <= int(self.random_state) <= _LARGEST_SEED:
             self.seed_ = int(self.random_state)
         else:
             self.seed_ = int(generator(self.random_state).integers(_LARGEST_SEED))
-        return frame
+        return self.layout_.matrix(table)
 
     def _call(self, function: str, arguments: dict[str, Any], model: Any = None) -> session.Reply:
         threads = thread_count(self.n_jobs)

@@ -2,40 +2,18 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import infer_dtype
 from sklearn.utils.validation import check_is_fitted
 
 from qstat.arrays import Floats, Seed
 from qstat.errors import InputError, QstatWarning, check_count, unknown
+from qstat.tables.frames import open_frame
 from rbridge.base import REstimator, given
 from rbridge.convert import refuse_cells
 from rbridge.session import Model
-
-
-def _refuse_long_integers(table: Any, frame: pd.DataFrame) -> None:
-    """A filled column comes back as floats, which would round the observed values of a long identifier."""
-    is_polars = hasattr(table, "to_pandas")  # In `frame`, its whole numbers have become floats already.
-    for name, column in frame.items():
-        if not column.hasnans:
-            continue
-        if table[name].dtype.is_integer() if is_polars else infer_dtype(column) == "integer":
-            too_long = np.abs(column.to_numpy(np.float64, na_value=np.nan)) >= 2**53
-            refuse_cells(too_long, name, "blanks, and a whole number too long to come back as a float,")
-
-
-def _as_polars(table: Any, frame: pd.DataFrame, filled: pd.DataFrame) -> Any:
-    """The way through pandas loses types, such as an Enum's order and a Decimal's precision."""
-    columns = type(table)(filled).to_dict()
-    for name, column in frame.items():
-        if not column.hasnans:
-            columns[name] = table[name]
-        elif isinstance(column.dtype, pd.CategoricalDtype) and filled[name].dtype == column.dtype:
-            columns[name] = columns[name].cast(table[name].dtype)
-    return type(table)(columns)
 
 
 class _Imputer(REstimator):
@@ -60,35 +38,42 @@ class _Imputer(REstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         raise NotImplementedError
 
-    def _begin(self, table: Any) -> pd.DataFrame:
-        frame = super()._begin(table)
-        if len(empty := frame.columns[frame.isna().all()]):
-            raise InputError(f"Column {empty[0]!r} is wholly blank, so nothing can be learnt about it.")
-        _refuse_long_integers(table, frame)
-        return frame
+    def _begin(self, table: Any) -> Floats:
+        matrix = super()._begin(table)
+        for name in compress(self.layout_.names, np.isnan(matrix).all(axis=0)):
+            raise InputError(f"Column {name!r} is wholly blank, so nothing can be learnt about it.")
+        return self._checked(table, matrix)
 
-    def _new_rows(self, table: Any) -> pd.DataFrame:
-        frame = self.layout_.align(table)
-        _refuse_long_integers(table, frame)
-        return frame
+    def _new_rows(self, table: Any) -> Floats:
+        return self._checked(table, self.layout_.matrix(table))
+
+    def _checked(self, table: Any, matrix: Floats) -> Floats:
+        """Fills can widen integers to floats, which would round the observed values of a long identifier."""
+        frame = open_frame(table)
+        for k in np.flatnonzero(
+            np.isnan(matrix).any(axis=0) & (np.abs(matrix) >= 2**53).any(axis=0)
+        ).tolist():
+            name = self.layout_.names[k]
+            if "int" in frame.dtype_name(frame.names.index(name) if name in frame.names else k).lower():
+                what = "blanks, and a whole number too long to come back as a float,"
+                refuse_cells(np.abs(matrix[:, k]) >= 2**53, name, what)
+        return matrix
 
     def _run(
-        self, function: str, frame: pd.DataFrame, options: dict[str, Any], model: Model | None = None
+        self, function: str, matrix: Floats, options: dict[str, Any], model: Model | None = None
     ) -> tuple[Floats, Model | None]:
-        table = self.layout_.encode(frame, allow_blanks=True)
-        if not frame.isna().any(axis=None):
+        table = self.layout_.for_r(matrix, allow_blanks=True)
+        if not table["has_blanks"]:
             return np.empty(0), None
         reply = self._call(function, {"x": table, **options}, model)
         return reply.value, reply.model
 
-    def _filled(self, table: Any, frame: pd.DataFrame, fills: Floats) -> Any:
-        filled = self.layout_.fill(frame, fills)
+    def _filled(self, table: Any, matrix: Floats, fills: Floats) -> Any:
+        blank = np.isnan(matrix)
         if np.isnan(fills).any():
-            left = list(filled.columns[filled.isna().any()])
+            left = [self.layout_.names[k] for k in np.unique(blank.T.nonzero()[0][np.isnan(fills)])]
             warnings.warn(f"R left blanks in {left}: constant or collinear?", QstatWarning, stacklevel=3)
-        if isinstance(table, pd.DataFrame):
-            return filled
-        return _as_polars(table, frame, filled) if hasattr(table, "to_pandas") else filled.to_numpy()
+        return self.layout_.fill(table, blank, fills)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -148,9 +133,9 @@ class MissForest(_Imputer):
         DataFrame or array
             A filled copy, of the same kind as X.
         """
-        frame = self._begin(X)
+        matrix = self._begin(X)
         options = given(maxiter=check_count("maxiter", self.maxiter), ntree=self.ntree, mtry=self.mtry)
-        return self._filled(X, frame, self._run("fit_missforest", frame, options)[0])
+        return self._filled(X, matrix, self._run("fit_missforest", matrix, options)[0])
 
 
 @dataclass(repr=False, eq=False)
@@ -208,15 +193,15 @@ class MiceRanger(_Imputer):
         DataFrame or array
             A filled copy, of the same kind as X.
         """
-        frame = self._begin(X)
+        matrix = self._begin(X)
         options = given(
             maxiter=check_count("maxiter", self.maxiter),
             num_trees=self.num_trees,
             valueSelector=self.value_selector,
         )
-        self.incomplete_ = frame.isna().any().to_numpy()
-        fills, self.model_ = self._run("fit_miceranger", frame, {**options, "keep_models": self.keep_models})
-        return self._filled(X, frame, fills)
+        self.incomplete_ = np.isnan(matrix).any(axis=0)
+        fills, self.model_ = self._run("fit_miceranger", matrix, {**options, "keep_models": self.keep_models})
+        return self._filled(X, matrix, fills)
 
     def transform(self, X: Any) -> Any:
         """Fill new rows from the fitted forests.
@@ -234,11 +219,11 @@ class MiceRanger(_Imputer):
         check_is_fitted(self, "model_")
         if not self.keep_models:
             raise InputError("To fill new rows, fit with keep_models=True.")
-        frame = self._new_rows(X)
+        matrix = self._new_rows(X)
         # miceRanger has no model for such a column, and would fill it with random values.
-        for name, column in frame.loc[:, ~self.incomplete_].items():
-            refuse_cells(column.isna(), name, "no model, as it was complete when fitted, but has a blank")
-        return self._filled(X, frame, self._run("fill_miceranger", frame, {}, self.model_)[0])
+        for name, values in compress(zip(self.layout_.names, matrix.T, strict=True), ~self.incomplete_):
+            refuse_cells(np.isnan(values), name, "no model, as it was complete when fitted, but has a blank")
+        return self._filled(X, matrix, self._run("fill_miceranger", matrix, {}, self.model_)[0])
 
 
 @dataclass(repr=False, eq=False)
@@ -329,16 +314,15 @@ class Mice(_Imputer):
             A filled copy, of the same kind as X.
         """
         check_is_fitted(self, "training_")
-        frame = self._new_rows(X)
-        self.layout_.encode(frame, allow_blanks=True)  # Its errors count the new table's rows.
-        both = pd.concat([self.training_, frame], ignore_index=True)
+        matrix = self._new_rows(X)
+        both = np.vstack([self.training_, matrix])
         fills, _ = self._run("fill_mice", both, {**self._options(1), "n_training": len(self.training_)})
-        return self._filled(X, frame, fills)
+        return self._filled(X, matrix, fills)
 
     def _options(self, m: int) -> dict[str, Any]:
         return {"method": self.method, "m": m, "maxit": check_count("maxit", self.maxit)}
 
     def _draw(self, X: Any, m: int) -> list[Any]:
-        self.training_ = self._begin(X).copy()
+        self.training_ = self._begin(X)
         fills, _ = self._run("fit_mice", self.training_, self._options(m))
         return [self._filled(X, self.training_, part) for part in np.split(fills, m)]

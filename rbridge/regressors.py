@@ -13,7 +13,6 @@ from qstat.arrays import Floats, Seed
 from qstat.errors import InputError, QstatWarning, check_count, unknown
 from rbridge import session
 from rbridge.base import REstimator, given
-from rbridge.convert import as_frame, with_factors
 
 _FAMILIES = ("gaussian", "poisson", "gamma")
 # lasso2 allocates a square matrix with a side of the number of rows.
@@ -66,9 +65,9 @@ class _Regressor(RegressorMixin, REstimator):
         return self._fit(X, y)
 
     def _fit(self, X: Any, y: Any, **extra: Any) -> Self:
-        frame = self._begin(with_factors(as_frame(X)))
-        table = self.layout_.encode(frame, allow_blanks=False)
-        data = {"x": table, "y": _numbers("y", y, len(frame))}
+        matrix = self._begin(X)
+        table = self.layout_.for_r(matrix, allow_blanks=False)
+        data = {"x": table, "y": _numbers("y", y, len(matrix))}
         self._unused = self.layout_.unused_levels(table)
         self.model_ = self._call(self._fitter, {**data, **self._options(), **extra}).model
         return self
@@ -87,7 +86,7 @@ class _Regressor(RegressorMixin, REstimator):
             The expected outcomes.
         """
         check_is_fitted(self, "model_")
-        table = self.layout_.encode(self.layout_.align(X), allow_blanks=False)
+        table = self.layout_.for_r(self.layout_.matrix(X), allow_blanks=False)
         for column, levels in self._unused.items():
             if (unused := np.isin(table["columns"][column], levels)).any():
                 warnings.warn(

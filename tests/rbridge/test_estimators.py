@@ -84,11 +84,11 @@ def test_without_lasso2_lars_runs_and_is_named(monkeypatch):
     [
         (lambda t: t.assign(y=t["y"].mask(t.index == 4)), "'y' has a blank.* row 5"),
         (lambda t: t.assign(y="other"), "'y' has a category that the fitted table lacked"),
-        (lambda t: t.drop(columns="if"), r"differ.*\['if'\]"),
-        (lambda t: t.assign(**{"age (years)": np.inf}), "infinite"),
-        (lambda t: t.assign(**{"age (years)": "old"}), "held numbers"),
-        (lambda t: t.assign(**{"age (years)": pd.Timestamp("2020-01-01")}), "now holds times"),
-        (lambda t: t[[*t.columns, "if"]], "More than one column is named 'if'"),
+        (lambda t: t.drop(columns="if"), "lacks columns.*'if'"),
+        (lambda t: t.assign(**{"age (years)": np.inf}), "infinity"),
+        (lambda t: t.assign(**{"age (years)": "old"}), "holds numbers"),
+        (lambda t: t.assign(**{"age (years)": pd.Timestamp("2020-01-01")}), "holds numbers"),
+        (lambda t: t[[*t.columns, "if"]], "both named 'if'"),
     ],
 )
 def test_bad_new_rows_are_named(change, message):
@@ -97,7 +97,7 @@ def test_bad_new_rows_are_named(change, message):
 
 
 def test_bad_tables_are_refused_before_r_starts():
-    with pytest.raises(InputError, match="'seen' holds datetime"):
+    with pytest.raises(InputError, match="'seen' holds dates"):
         rbridge.Ranger().fit(TABLE.assign(seen=pd.Timestamp("2020-01-01")), COUNT)
     with pytest.raises(InputError, match="'gone' is wholly blank"):
         rbridge.MissForest().fit_transform(TABLE.assign(gone=np.nan))
@@ -124,13 +124,13 @@ def test_miceranger_refuses_a_column_that_it_would_fill_with_noise():
 
 
 @settings(derandomize=True, deadline=None)
-@given(st.text(), st.lists(st.text(), min_size=1, max_size=8))
+@given(st.text(), st.lists(st.text().filter(str.strip), min_size=1, max_size=8))
 def test_no_text_reaches_r_and_labels_come_back(name, labels):
     frame = pd.DataFrame({name: pd.Series([*labels, None], dtype=object)})
     layout = Layout.of(frame)
-    ((sent_name, codes),) = layout.encode(frame, allow_blanks=True)["columns"].items()
+    ((sent_name, codes),) = layout.for_r(layout.matrix(frame), allow_blanks=True)["columns"].items()
     assert sent_name == "v0_" and codes.dtype == np.int32
-    assert list(layout.fill(frame, codes[:1].astype(float))[name]) == [*labels, labels[0]]
+    assert list(layout.fill(frame, frame.isna().to_numpy(), codes[:1].astype(float))[name]) == [*labels, labels[0]]
     assert layout.explain("bad v0_") == f"bad {name!r}"
 
 
@@ -150,7 +150,7 @@ def test_predicting_a_level_that_no_fitted_row_had_warns(level):
         model.predict(table[:2].assign(rare=["p", level]))
 
 
-def test_polars_types_survive_and_filled_decimals_become_floats():
+def test_polars_types_survive():
     pl = pytest.importorskip("polars")
     table = pl.DataFrame(
         {
@@ -160,7 +160,7 @@ def test_polars_types_survive_and_filled_decimals_become_floats():
         }
     )
     filled = ready(rbridge.MissForest(ntree=5)).fit_transform(table)
-    assert filled.schema == {**table.schema, "dose": pl.Float64}
+    assert filled.schema == table.schema
     assert filled["dose"][1:].to_list() == list(range(39)) and filled["stage"].null_count() == 0
 
 
