@@ -13,6 +13,7 @@ from qstat.errors import InputError
 from qstat.wording import row_name
 
 DAY = datetime.timedelta(days=1)  # Durations are numbers of days.
+FEW_ROWS = 8  # So few are read faster cell by cell than column by column.
 MAX_LEVELS = 1000
 MODELLED_ROLES = ("number", "category")
 

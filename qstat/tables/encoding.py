@@ -11,9 +11,8 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.errors import InputError, QstatWarning
 from qstat.tables.column import Cells, Column, Labels, Opaque, blanks, listing, plain, refuse_infinity, spell
 from qstat.tables.frames import Frame
-from qstat.tables.missing_codes import as_code, as_codes, is_among, without_codes
+from qstat.tables.missing_codes import as_code, as_codes, is_among, numbers_among, without_codes
 from qstat.tables.numerals import read_numeral, stray_error, values_of
-from qstat.tables.records import RecordsFrame
 from qstat.tables.sentinels import LONG_CODES, MARKS_AMONG_NUMBERS, is_far
 
 UNSEEN = -1
@@ -76,13 +75,15 @@ class Encoder:
     def __init__(self, columns: Sequence[Column]) -> None:
         self.columns = columns
         self.level_numbers = [{level: code for code, level in enumerate(c.levels)} for c in columns]
+        self.codes = [numbers_among(column.na + column.missing_codes) for column in columns]
         # A value in these ranges is neither infinite nor a new missing code, so it needs no second look.
         self.ranges = [_credible_range(column) for column in columns]
         self.lowest, self.highest = np.array(self.ranges).reshape(-1, 2).T
 
     def encode(self, frame: Frame, places: Mapping[int, int], *, warn: bool) -> Encoded:
         """`places` leads from a position in the table to one among the columns."""
-        if isinstance(frame, RecordsFrame) and (matrix := self._plain_records(frame, places)) is not None:
+        rows = None if frame.attrs else frame.few_rows()
+        if rows is not None and (matrix := self._plain_rows(rows, places)) is not None:
             return Encoded(matrix, np.isnan(matrix), _NO_LIMITS)
         matrix = np.empty((frame.n_rows, len(places)), order="F")
         declared, notes = frame.attrs.get("missing_codes", {}), _Notes()
@@ -102,31 +103,31 @@ class Encoder:
             for k in outside.nonzero()[0].tolist():
                 self._check_extremes(k, matrix[:, k], notes)
         mask = np.isnan(matrix)
-        for k, rows in notes.kept:
-            mask[rows, k] = False
+        for k, staying in notes.kept:
+            mask[staying, k] = False
         if warn:
             notes.warn()
         return Encoded(matrix, mask, notes.all_limits())
 
-    def _plain_records(self, frame: RecordsFrame, places: Mapping[int, int]) -> Floats | None:
+    def _plain_rows(self, rows: Sequence[Sequence[Any]], places: Mapping[int, int]) -> Floats | None:
         """The matrix if each cell is a blank, a known level or a credible number, as is usual for one patient."""
         values = []
         for j, k in places.items():
-            column, levels, (low, high) = self.columns[k], self.level_numbers[k], self.ranges[k]
-            name, codes = frame.names[j], column.na + column.missing_codes
-            for record in frame.records:
-                cell = record.get(name)
-                if cell is None:
+            levels, (low, high) = self.level_numbers[k], self.ranges[k]
+            codes = self.codes[k]
+            for row in rows:
+                cell = row[j]
+                if cell is None or cell is pd.NA:
                     values.append(np.nan)
                 elif not isinstance(cell, float | int | str):
                     return None
-                elif cell in levels:
-                    values.append(levels[cell])
-                elif levels or isinstance(cell, str) or cell < low or cell > high or cell in codes:
+                elif cell in levels or cell != cell:
+                    values.append(levels.get(cell, np.nan))
+                elif levels or isinstance(cell, str) or not low <= cell <= high or cell in codes:
                     return None
                 else:
                     values.append(cell)
-        return np.array(values, dtype=float).reshape(len(places), frame.n_rows).T
+        return np.array(values, dtype=float).reshape(len(places), len(rows)).T
 
     def _values(self, k: int, cells: Cells, notes: "_Notes") -> Floats:
         column = self.columns[k]

@@ -25,6 +25,9 @@ class Frame(Protocol):
     def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
         """Each position with its cells, in any order. The arrays may be views of the table."""
 
+    def few_rows(self) -> Sequence[Sequence[Any]] | None:
+        """The rows as Python values, if that is the quicker way to read them."""
+
     def labels(self, position: int) -> Labels | Opaque:
         """A column's distinct values exactly, even integers too long for a double."""
 
@@ -84,6 +87,9 @@ class ArrayFrame:
             return ((j, self.array[:, j].astype(float, copy=False)) for j in positions)
         dtype = None if self.array.dtype.kind in "mM" else object
         return PandasFrame(pd.DataFrame(self.array, dtype=dtype)).read(positions)
+
+    def few_rows(self) -> Sequence[Sequence[Any]] | None:
+        return self.array.tolist() if self.n_rows == 1 and self.array.dtype.kind in "fO" else None
 
     def labels(self, position: int) -> Labels | Opaque:
         return PandasFrame(pd.DataFrame(self.array[:, [position]])).labels(0)

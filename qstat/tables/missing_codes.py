@@ -30,13 +30,16 @@ def as_codes(given: Any) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(map(as_code, several)))
 
 
+def numbers_among(codes: Iterable[Any]) -> set[float]:
+    """A column of single precision holds 99.9 as another number, so that one is included."""
+    numbers = {code for code in codes if isinstance(code, int | float)}
+    return numbers | {float(np.float32(code)) for code in numbers if code % 1}
+
+
 def is_among(values: Floats, codes: Iterable[Any]) -> Bools:
     found = np.zeros(len(values), bool)
-    for code in codes:
-        if isinstance(code, int | float):
-            found |= values == code
-            if code % 1:  # A column of single precision holds 99.9 as another number.
-                found |= values == float(np.float32(code))
+    for code in numbers_among(codes):
+        found |= values == code
     return found
 
 

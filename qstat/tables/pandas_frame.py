@@ -9,7 +9,17 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, pandas_dtype
 
-from qstat.tables.column import DAY, Cells, Column, Fill, Labels, Opaque, as_durations, without_empty_text
+from qstat.tables.column import (
+    DAY,
+    FEW_ROWS,
+    Cells,
+    Column,
+    Fill,
+    Labels,
+    Opaque,
+    as_durations,
+    without_empty_text,
+)
 from qstat.tables.numerals import as_text
 
 _BLOCK_CELLS = 1 << 20
@@ -41,6 +51,9 @@ class PandasFrame:
         for j in sorted(set(positions).difference(plain)):
             yield j, _cells(self._series(j))
 
+    def few_rows(self) -> Sequence[Sequence[Any]] | None:
+        return self.table.to_numpy(object).tolist() if self.n_rows <= FEW_ROWS else None
+
     def labels(self, position: int) -> Labels | Opaque:
         return _labels(self._series(position).array)
 
@@ -53,8 +66,7 @@ class PandasFrame:
             elif _is_plain(self.dtypes[j], "f") and _takes_floats(fill.column):
                 blocks.setdefault(self.dtypes[j], []).append(j)
             else:
-                series = _written(self._series(j), fill)
-                result.isetitem(j, series if series.dtype == object else series.array)
+                result.isetitem(j, _written(self._series(j), fill))
         for positions in blocks.values():
             for group in self._groups(sorted(positions)):
                 block = self._take(group).to_numpy(copy=True)
@@ -121,13 +133,21 @@ def _labels(array: Any) -> Labels | Opaque:
     return without_empty_text(Labels(codes, plain))
 
 
-def _written(series: pd.Series, fill: Fill) -> pd.Series:
+def _written(series: pd.Series, fill: Fill) -> Any:
+    """An array; or for objects a Series, whose type pandas does not guess again."""
     column, values, dtype = fill.column, fill.values(), series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         array = _with_categories(series.array, values, column)
-    elif _is_untyped(series, column):
-        return _as_trained(series, fill)
-    elif _is_duration(series):
+        places, codes = (
+            {label: code for code, label in enumerate(array.categories.tolist())},
+            array.codes.copy(),
+        )
+        codes[fill.rows] = [places[value] for value in values.tolist()]
+        return pd.Categorical.from_codes(codes, dtype=array.dtype, validate=False)
+    if _is_untyped(series, column):
+        trained = _as_trained(series, fill)
+        return trained if trained.dtype == object else trained.array
+    if _is_duration(series):
         array, values = series.array.copy(), as_durations(values)
         values = values.astype(object if _is_plain(dtype, "O") else f"m8[{series.dt.unit}]")
     elif _is_decimal(dtype):
@@ -145,7 +165,7 @@ def _written(series: pd.Series, fill: Fill) -> pd.Series:
             values = np.array([int(value) for value in values], dtype=object)
     if len(values):
         array[fill.rows] = values if _is_plain(dtype, "O") else pd.array(values, dtype=array.dtype)
-    return pd.Series(array, series.index, dtype=object if _is_plain(dtype, "O") else None, copy=False)
+    return pd.Series(array, series.index, dtype=object, copy=False) if _is_plain(dtype, "O") else array
 
 
 def _is_text(series: pd.Series) -> bool:
@@ -176,15 +196,15 @@ def _as_trained(series: pd.Series, fill: Fill) -> pd.Series:
 
 
 def _with_categories(array: pd.Categorical, values: np.ndarray, column: Column) -> pd.Categorical:
-    """A copy that can hold `values`: a new table may list fewer levels than training saw."""
+    """One that can hold `values`: a new table may list fewer levels than training saw."""
     present = array.categories.tolist()
     absent = set(values.tolist()).difference(present)
     if not absent:
-        return array.copy()
+        return array
     trained = column.categories or column.levels
     if set(present) <= set(trained):
-        return array.set_categories(trained).copy()
-    return array.add_categories(sorted(absent)).copy()
+        return array.set_categories(trained)
+    return array.add_categories(sorted(absent))
 
 
 def _with_room(series: pd.Series, values: np.ndarray) -> tuple[Any, np.ndarray]:

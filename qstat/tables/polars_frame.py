@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from qstat.tables.column import DAY, Cells, Column, Fill, Labels, Opaque, as_durations, without_empty_text
+from qstat.tables.column import (
+    DAY,
+    FEW_ROWS,
+    Cells,
+    Column,
+    Fill,
+    Labels,
+    Opaque,
+    as_durations,
+    without_empty_text,
+)
 from qstat.tables.numerals import as_text
 
 _NUMERIC_TYPES = {
@@ -20,7 +30,7 @@ class PolarsFrame:
     named = True
 
     def __init__(self, table: pl.DataFrame) -> None:
-        self.columns = table.get_columns()
+        self.table, self.columns = table, table.get_columns()
         self.n_rows = table.height
         self.names: list[Hashable] = list(table.columns)
         self.attrs: Mapping[Any, Any] = {}
@@ -31,6 +41,9 @@ class PolarsFrame:
 
     def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
         return ((j, _cells(self.columns[j])) for j in positions)
+
+    def few_rows(self) -> Sequence[Sequence[Any]] | None:
+        return self.table.rows() if self.n_rows <= FEW_ROWS else None
 
     def labels(self, position: int) -> Labels | Opaque:
         series = self.columns[position]
@@ -57,9 +70,12 @@ def _labels(series: pl.Series) -> Labels | Opaque:
         codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         return without_empty_text(Labels(codes, dtype.categories.to_list(), True, True))
     plain = series.cast(pl.String) if dtype == pl.Categorical else series
-    codes = plain.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
-    labels = plain.drop_nulls().unique().sort().to_list()
-    return without_empty_text(Labels(codes, labels, dtype == pl.Categorical))
+    labels = plain.unique().drop_nulls().sort()
+    places = (
+        plain.cast(pl.Enum(labels)).to_physical() if plain.dtype == pl.String else plain.rank("dense") - 1
+    )
+    codes = places.cast(pl.Int64).fill_null(-1).to_numpy()
+    return without_empty_text(Labels(codes, labels.to_list(), dtype == pl.Categorical))
 
 
 def _trained_type(column: Column) -> Any:

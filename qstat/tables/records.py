@@ -50,6 +50,9 @@ class RecordsFrame:
     def read(self, positions: Sequence[int]) -> Iterator[tuple[int, Cells]]:
         return ((j, _cells(self._column(j))) for j in positions)
 
+    def few_rows(self) -> Sequence[Sequence[Any]] | None:
+        return [list(map(record.get, self.names)) for record in self.records]
+
     def labels(self, position: int) -> Labels | Opaque:
         return _labels(self._column(position))
 
