@@ -34,6 +34,7 @@ dpp_impute <- function(data, method = "detdpp-missforest", ..., where = NULL) {
 #' \describe{
 #' \item{`exclude`}{Columns, by name or position, that are neither filled nor used.}
 #' \item{`categorical`}{Columns whose numbers are codes.}
+#' \item{`na`}{Codes to treat as blanks, by column, such as `list(weight = 999)`.}
 #' \item{`bounds`}{A list such as `list(bmi = c(10, 70))`. By default, and where an end is `NA`, fills stay
 #'   within the observed range.}
 #' \item{`sampler`}{`"deterministic"`, `"dpp"`, `"uniform"`, `"bootstrap"` or a [quantum_sampler()], in place
@@ -50,22 +51,33 @@ dpp_impute <- function(data, method = "detdpp-missforest", ..., where = NULL) {
 #' @name imputation_options
 NULL
 
-imputation_options <- function(data, ..., exclude = NULL, categorical = NULL, bounds = NULL, sampler = NULL,
-                               preset = NULL, num_trees = NULL, maxit = NULL, min_samples_leaf = NULL,
-                               n_donors = NULL, batch_size = NULL, max_rows = NULL, seed = NULL,
-                               threads = NULL, progress = interactive()) {
-  refuse_dots(..., known = names(formals())[-(1:2)])
-  if (length(bounds) && (!is.list(bounds) || is.null(names(bounds)))) {
-    fail("bounds must be a named list, such as list(bmi = c(10, 70)).")
+imputation_options <- function(data, ...) {
+  if (is.null(session$options)) session$options <- call_python("imputing.declarations")
+  declared <- session$options[names(session$options) != "method"]
+  given <- list(...)
+  is_known <- c(names(given), character(length(given)))[seq_along(given)] %in% names(declared)
+  do.call(refuse_dots, c(given[!is_known], list(known = names(declared))))
+  given$seed <- draw_seed(given[["seed"]])
+  if (is.null(given[["progress"]])) given$progress <- interactive()
+  codes <- setdiff(labelled_codes(data), names(given[["bounds"]]))
+  given$categorical <- c(chosen_columns(given[["categorical"]], data, "categorical"), as.list(codes))
+  given <- Filter(length, given)
+  options <- Map(encode_option, given, names(given), declared[names(given)], list(data))
+  stats::setNames(options, vapply(declared[names(given)], `[[`, "", "name"))
+}
+
+# Python declares each option and its kind. R knows only how to send each kind.
+encode_option <- function(value, name, declaration, data) {
+  if (nzchar(declaration$refusal)) fail("R does not take ", name, ": ", declaration$refusal, ".")
+  by_column <- function(example, encode) {
+    if (!is.list(value) || is.null(names(value))) fail(name, " must be a named list, such as ", example, ".")
+    lapply(value, encode)
   }
-  exclude <- chosen_columns(exclude, data, "exclude")
-  codes <- setdiff(labelled_codes(data), names(bounds))
-  list(
-    exclude = exclude, categorical = c(chosen_columns(categorical, data, "categorical"), as.list(codes)),
-    bounds = if (length(bounds)) lapply(bounds, as.double), sampler = sampler, preset = preset,
-    num_trees = num_trees, maxit = maxit, min_samples_leaf = min_samples_leaf, n_donors = n_donors,
-    batch_size = batch_size, max_rows = max_rows, seed = draw_seed(seed), threads = threads,
-    progress = progress
+  switch(declaration$kind,
+    columns = chosen_columns(value, data, name),
+    ranges = by_column("list(bmi = c(10, 70))", as.double),
+    codes = by_column("list(weight = 999)", as.list),
+    value
   )
 }
 

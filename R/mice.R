@@ -19,18 +19,18 @@ dpp_mice <- function(data, m = 20, ..., where = NULL, shift = NULL) {
   table <- encode_table(data)
   options <- list(m = m, where = encode_where(where, data), shift = if (length(shift)) as.list(shift))
   result <- call_python("imputing.multiple", table = table, options = c(options, imputation_options(data, ...)))
-  imputations <- with_trace(as_mids(data, result$fills, result$modelled), as_frame(result$trace))
+  imputations <- with_trace(as_mids(data, result$fills, result$modelled, m), as_frame(result$trace))
   imputations$call <- match.call()
   imputations
 }
 
-as_mids <- function(data, fills, modelled) {
+as_mids <- function(data, fills, modelled, m) {
   where <- matrix(FALSE, nrow(data), ncol(data), dimnames = dimnames(data))
-  for (fill in fills[[1]]) where[fill$rows, fill$column] <- TRUE
+  for (fill in fills) where[fill$rows, fill$column] <- TRUE
   # mice lays out the object from a stand-in, since it refuses or warns of columns that qstat carries.
   stand_in <- as.data.frame(ifelse(where, NA, row(where)))
   imputations <- mice::mice(
-    stand_in, m = length(fills), method = "", where = where, maxit = 0,
+    stand_in, m = m, method = "", where = where, maxit = 0,
     remove.collinear = FALSE, remove.constant = FALSE
   )
   imputations$data <- data
@@ -38,8 +38,10 @@ as_mids <- function(data, fills, modelled) {
   imputations$method[colSums(where) > 0] <- "dpp"
   imputations$predictorMatrix[] <- outer(names(data) %in% modelled, names(data) %in% modelled)
   diag(imputations$predictorMatrix) <- 0
-  for (chain in seq_along(fills)) {
-    for (fill in fills[[chain]]) {
+  for (fill in fills) {
+    draws <- matrix(fill$values, ncol = m)
+    for (chain in seq_len(m)) {
+      fill$values <- draws[, chain]
       imputations$imp[[fill$column]][[chain]] <- fill_column(data[[fill$column]], fill)[fill$rows]
     }
   }

@@ -25,7 +25,7 @@ qstat_save <- function(object, file) {
 #' @rdname qstat_save
 #' @export
 qstat_load <- function(file) {
-  loaded <- call_python("saved.load", path = path.expand(file))
+  loaded <- call_python("loading.load", path = path.expand(file))
   switch(loaded$class,
     dpp_imputer = new_imputer(loaded$fields),
     qglm = new_qglm(loaded$fields),

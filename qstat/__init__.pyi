@@ -2,7 +2,10 @@
 from . import datasets as datasets
 from . import dpp as dpp
 from . import quantum as quantum
-from .archive import load as load
+from .api.estimators import DPPMICE as DPPMICE
+from .api.estimators import DPPMissForest as DPPMissForest
+from .api.impute import impute as impute
+from .api.loading import load as load
 from .compare import Comparison as Comparison
 from .compare import compare_imputers as compare_imputers
 from .compare import compare_regressors as compare_regressors
@@ -11,9 +14,6 @@ from .errors import QstatWarning as QstatWarning
 from .forest.estimators import DPPForestClassifier as DPPForestClassifier
 from .forest.estimators import DPPForestRegressor as DPPForestRegressor
 from .glm import QGLM as QGLM
-from .imputation.estimators import DPPMICE as DPPMICE
-from .imputation.estimators import DPPMissForest as DPPMissForest
-from .imputation.methods import impute as impute
 from .inference.multiple import multiple_impute as multiple_impute
 from .inference.pooling import pool as pool
 from .inference.pooling import pool_predictions as pool_predictions

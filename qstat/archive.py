@@ -6,7 +6,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable
-from importlib import import_module
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,17 +18,22 @@ from qstat.errors import InputError
 
 Model = TypeVar("Model")
 
-FORMAT_VERSION = 1
+File = str | os.PathLike[str] | io.BytesIO
+
+FORMAT_VERSION = 2
 _DOCUMENT = "model.json"
 _ARRAY = "$array"
-# Each of these modules has `restore(state)`. A file names a kind, never a module.
-_RESTORERS = {"imputer": "qstat.imputation.estimators", "qglm": "qstat.glm"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, TypeError, ValueError, NotImplementedError)
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError),
+    *(AttributeError, LookupError, TypeError, ValueError, NotImplementedError, OverflowError),
+    *(MemoryError, RecursionError),  # An array may claim any size, and a document any depth.
+)
 
 
-def save(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None:
+def save(path: File, kind: str, state: dict[str, Any]) -> None:
     """Write `state`, a nest of JSON values and numeric arrays. Equal states give equal bytes."""
-    with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    target: Any = nullcontext(path) if isinstance(path, io.BytesIO) else atomic_path(path)
+    with target as draft, zipfile.ZipFile(draft, "w") as archive:
 
         def write(name: str, content: bytes) -> None:
             # A fixed date keeps the bytes equal. Harder compression takes longer than the fit did.
@@ -48,14 +53,9 @@ def save(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None
         write(_DOCUMENT, json.dumps({**header, "state": state}, default=store).encode())
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a model that `save` or `--save` wrote."""
-    return load_with(path, lambda kind, state: import_module(_RESTORERS[kind]).restore(state))
-
-
-def load_with(path: str | os.PathLike[str], restore: Callable[[str, dict[str, Any]], Model]) -> Model:
+def load_with(path: File, restore: Callable[[str, dict[str, Any]], Model]) -> Model:
     """Give `restore` the file's kind and state. Whatever does not fit is reported as damage."""
-    if not Path(path).is_file():
+    if not isinstance(path, io.BytesIO) and not Path(path).is_file():
         raise InputError(f"There is no model file at {path}.")
     try:
         return restore(*_read(path))
@@ -65,7 +65,7 @@ def load_with(path: str | os.PathLike[str], restore: Callable[[str, dict[str, An
         raise InputError(f"{path} is damaged, or is not a qstat model ({error}).") from error
 
 
-def _read(path: str | os.PathLike[str]) -> tuple[str, dict[str, Any]]:
+def _read(path: File) -> tuple[str, dict[str, Any]]:
     with zipfile.ZipFile(path) as archive:
         document = archive.read(_DOCUMENT)
         header = json.loads(document)

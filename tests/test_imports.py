@@ -15,7 +15,7 @@ LAYERS = [
     {"__main__"},
     {"cli", "from_r"},
     {"compare"},
-    {"report", "datasets", "rbridge"},
+    {"report", "datasets", "rbridge", "api"},
     {"inference", "partitioned"},
     {"imputation", "glm", "quantum"},
     {"forest"},
@@ -29,15 +29,7 @@ OPTIONAL = {"qiskit", "rpy2", "xgboost", "matplotlib", "dask", "polars", "rbridg
 # Still to be put right. These may only shrink. A cycle is named by one of its modules.
 OWED_CYCLES = {
     "qstat.compare.page",
-    "qstat.from_r.saved",
     "qstat.glm.plots",
-    "qstat.inference.shifting",
-    "qstat.partitioned.fitting",
-}
-OWED_LAYERS = {
-    ("qstat.imputation.model", "partitioned"),
-    ("qstat.inference.multiple", "report"),
-    ("qstat.inference.sensitivity", "report"),
 }
 
 FILES = {
@@ -110,7 +102,7 @@ def test_imports_point_down_the_layers():
         for part in {part_of(name) for name in imported} & HEIGHT.keys() - {own}:
             if HEIGHT[part] >= HEIGHT.get(own, 0) or (part == "quantum" and own not in MAY_IMPORT_QUANTUM):
                 wrong.add((module, part))
-    assert not wrong - OWED_LAYERS
+    assert not wrong
 
 
 def test_the_stub_that_editors_read_gives_every_public_name():

@@ -4,11 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from qstat.cli import backend, cluster, reading
+from qstat.cli import backend, cluster, fitting, reading
 from qstat.cli.checks import check_outputs, refuse_beside_model
 from qstat.errors import InputError, require
+from qstat.imputation.options import METHODS, Options
 
-_FITTING = ("method", "paper", "m", "save", "exclude", "categorical", "bounds", "seed", "backend")
+_FITTING = (*fitting.FITTING, "paper", "m", "save", "backend")
 
 
 def add_parser(commands: Any) -> None:
@@ -26,21 +27,12 @@ def add_parser(commands: Any) -> None:
         required=True,
         help="a .csv, .tsv, .parquet or .xlsx file; for a folder, a new folder",
     )
-    add(
-        "--method",
-        help="detdpp-missforest (default), dpp-missforest, detdpp-mice or dpp-mice (default with --m)",
-    )
     add("--paper", action="store_true", default=None, help="use the paper's settings")
     add("--m", type=int, help="make M imputations, stacked in the long format of mice::as.mids")
     add("--save", metavar="MODEL", help="save the fitted model, for filling new rows")
     add("--model", metavar="MODEL", help="fill from a saved model, without fitting")
     add("--report", metavar="PAGE", help="write an HTML page of diagnostics")
-    several = {"nargs": "+", "action": "extend"}
-    add("--exclude", metavar="COLUMN", help="columns to carry through untouched", **several)
-    add("--categorical", metavar="COLUMN", help="columns of numbers that are categories", **several)
-    add("--bounds", metavar="COLUMN=LOW:HIGH", help="the range of fills; an end may be left out", **several)
-    add("--seed", type=int, help="makes a random method repeat")
-    add("--threads", type=int, metavar="N", help="default: every core")
+    fitting.add_arguments(parser)
     cluster.add_argument(parser, "a Parquet folder (default: a local cluster) or the chains of --m")
     reading.add_arguments(parser)
     backend.add_arguments(parser)
@@ -48,11 +40,11 @@ def add_parser(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from qstat.imputation.methods import recipe_for
-    from qstat.imputation.model import Model, fit
+    from qstat.api.dispatch import fit
+    from qstat.imputation.saving import load_model, save_model
 
     _check(options)
-    model = Model.load(options.model) if options.model else None
+    model = load_model(options.model) if options.model else None
     if Path(options.input).is_dir():
         _run_on_folder(options, model)
         return
@@ -63,19 +55,19 @@ def run(options: argparse.Namespace) -> None:
         from qstat.inference.multiple import multiple_impute
 
         with cluster.spread(options.scheduler):
-            imputations = multiple_impute(table, options.m, **_fit_options(options, table, "dpp-mice"))
+            imputations = multiple_impute(table, options.m, **_fit_options(options, table))
         source.write_long(options.output, imputations)
         filled = imputations[0]
     else:
         if model:
             filled = model.transform(table, n_jobs=options.threads)
         else:
-            recipe = recipe_for(**_fit_options(options, table, "detdpp-missforest"))
-            model, filled = fit(table, recipe, for_new_rows=bool(options.save))
+            chosen = Options.of(**_fit_options(options, table))
+            model, filled = fit(table, chosen, for_new_rows=bool(options.save))
         # A saved model's fill must not be rounded by the rows beside it.
         source.write(options.output, filled, match_decimals=not options.model)
         if options.save:
-            model.save(options.save)
+            save_model(model, options.save)
     if options.report:
         from qstat.report.imputation import imputation_page, multiple_page
 
@@ -88,24 +80,24 @@ def run(options: argparse.Namespace) -> None:
 def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
     import pandas as pd
 
-    from qstat.imputation.methods import recipe_for
-    from qstat.imputation.model import fit
+    from qstat.api.dispatch import fit, transform
+    from qstat.imputation.saving import save_model
     from qstat.partitioned.folders import Folder
 
     folder = Folder.read(options.input)
-    recipe = recipe_for(**_fit_options(options, folder.table.columns, "detdpp-missforest"))
+    chosen = Options.of(**_fit_options(options, folder.table.columns))
     with cluster.connected(options.scheduler, options.threads):
         if model:
-            filled, survey = model.transform(folder.table), folder.survey()
+            filled, survey = transform(model, folder.table), folder.survey()
             survey.warn_of_unseen_levels(model.schema)
             survey.warn_of_blanks(model.schema)
             counts = [survey.tallies[column.name].n_blank for column in model.schema.modelled]
         else:
-            model, filled = fit(folder.table, recipe, for_new_rows=bool(options.save))
+            model, filled = fit(folder.table, chosen, for_new_rows=bool(options.save))
             counts = model.n_blank
         left = folder.write(filled, options.output)
     if options.save:
-        model.save(options.save)
+        save_model(model, options.save)
     names = [column.name for column in model.schema.modelled]
     print(_summary(options, folder.n_rows, pd.Series(counts, names), left))
 
@@ -133,27 +125,10 @@ def _check(options: argparse.Namespace) -> None:
         require(module, "report")
 
 
-def _fit_options(options: argparse.Namespace, table: Any, default_method: str) -> dict[str, Any]:
-    method = options.method or default_method
-    return {
-        "method": method,
-        "preset": "paper" if options.paper else "default",
-        "sampler": backend.sampler_from(options, method.lower().startswith("det")),
-        "exclude": reading.names(options.exclude, table),
-        "categorical": reading.names(options.categorical, table),
-        "bounds": dict(map(_bounds, options.bounds or ())),
-        "random_state": options.seed,
-        "n_jobs": options.threads,
-    }
-
-
-def _bounds(given: str) -> tuple[str, tuple[float | None, float | None]]:
-    name, _, ends = given.rpartition("=")
-    try:
-        low, high = (float(end) if end else None for end in ends.split(":"))
-    except ValueError:
-        raise InputError(f"--bounds takes COLUMN=LOW:HIGH, such as age=18:100, not {given!r}.") from None
-    return name, (low, high)
+def _fit_options(options: argparse.Namespace, table: Any) -> dict[str, Any]:
+    given = {"method": METHODS[0] if options.m is None else "dpp-mice", **fitting.given(options, table)}
+    sampler = backend.sampler_from(options, given["method"].lower().startswith("det"))
+    return given | {"preset": "paper" if options.paper else "default", "sampler": sampler}
 
 
 def _summary(options: argparse.Namespace, n_rows: int, filled: Any, left: Any) -> str:

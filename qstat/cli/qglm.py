@@ -93,7 +93,7 @@ def _check(options: argparse.Namespace, outputs: list[str]) -> None:
 
 
 def _load(path: str) -> "QGLM":
-    from qstat.archive import load
+    from qstat.api.loading import load
     from qstat.glm import QGLM
 
     model = load(path)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from qstat.compare.metrics import METRICS
 from qstat.errors import InputError
-from qstat.report.page import new_figure
+from qstat.figures import new_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,6 +1,6 @@
 """Growing trees on rows that were chosen elsewhere."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def grow_forest(
     ranked = np.argsort(features.T.copy()).astype(np.uint32) if exact else np.empty((0, 0), np.uint32)
 
     def grow_some(start: int, stop: int) -> Trees:
-        return grow(features, ranked, targets, counts[start:stop], growth, seed, start)[0]
+        return Trees(*grow(features, ranked, targets, counts[start:stop], growth, seed, start)[0])
 
     return join(threads.over_ranges(grow_some, len(counts), least=1 + _CELLS_A_THREAD // features.size))
 
@@ -51,8 +51,8 @@ def _most_nodes(n_rows: int, growth: Growth) -> int:
 @kernel
 def grow(
     features: Floats, ranked: Ints, targets: Floats, counts: Ints, growth: Growth, seed: int, first: Whole
-) -> tuple[Trees, Floats]:
-    """One tree for each row of `counts`, and the number of training rows at each node.
+) -> tuple[Any, Floats]:
+    """The arrays of `Trees`, with a tree for each row of `counts`, and the number of training rows at each node.
 
     features: (rows, features) float32; for random splits the width is a multiple of WIDTH.
     ranked:   (features, rows) uint32, the rows in order of each feature, for exact splits; else empty.
@@ -161,6 +161,10 @@ def grow(
             for k in range(n_outputs):
                 value[node, k] = value[left + 1, k] + share * (value[left, k] - value[left + 1, k])
     # Copies, so that the unused room is given back.
-    return Trees(
-        roots, feature[:end].copy(), threshold[:end].copy(), jump[:end].copy(), value[:end].copy()
+    return (
+        roots,
+        feature[:end].copy(),
+        threshold[:end].copy(),
+        jump[:end].copy(),
+        value[:end].copy(),
     ), sizes[:end]

@@ -2,36 +2,59 @@
 
 from qstat.from_r.saved import from_bytes, to_bytes
 from qstat.from_r.values import Fields, columns_of, fills_of, frame_of, options_of
-from qstat.imputation import methods, model
+from qstat.imputation import fitting
+from qstat.imputation.model import Model
+from qstat.imputation.options import DECLARATIONS, Options
+
+
+def declarations() -> Fields:
+    """Each option under its R name."""
+    return {
+        declaration.r_name or name: {
+            "name": name,
+            "kind": declaration.kind,
+            "refusal": declaration.python_only,
+        }
+        for name, declaration in DECLARATIONS.items()
+    }
 
 
 def impute(table: Fields, options: Fields) -> list[Fields]:
-    return fills_of(methods.impute(frame_of(table), **options_of(options)), table)
+    frame, given = frame_of(table), options_of(options)
+    where = given.pop("where", None)
+    model, fills = fitting.fit(frame, Options.of(**given), where=where, for_new_rows=False)
+    assert fills is not None
+    model.schema.warn_of_carried_blanks(frame)
+    return fills_of(fills, frame)
 
 
 def fit(table: Fields, options: Fields) -> Fields:
-    return describe(model.fit(frame_of(table), methods.recipe_for(**options_of(options)), fill=False)[0])
+    return describe(fitting.fit(frame_of(table), Options.of(**options_of(options)), fill=False)[0])
 
 
 def transform(saved: bytearray, table: Fields, options: Fields) -> list[Fields]:
-    return fills_of(from_bytes(saved).transform(frame_of(table), **options_of(options)), table)
+    model, frame = from_bytes(saved), frame_of(table)
+    fills = model.fills(frame, **options_of(options))
+    model.schema.warn_of_carried_blanks(frame)
+    return fills_of(fills, frame)
 
 
 def multiple(table: Fields, options: Fields) -> Fields:
     from qstat.inference.multiple import multiple_impute
 
-    imputations = multiple_impute(frame_of(table), **options_of(options))
+    frame = frame_of(table)
+    imputations = multiple_impute(frame, **options_of(options))
     return {
-        "fills": [fills_of(filled, table) for filled in imputations],
+        "fills": fills_of(imputations.fills, frame),
         "modelled": [column.name for column in imputations.schema.modelled],
         "trace": columns_of(imputations.trace),
     }
 
 
-def describe(fitted: model.Model) -> Fields:
+def describe(fitted: Model) -> Fields:
     return {
         "saved": to_bytes(fitted),
-        "method": "MICE" if fitted.chain.settings.draws else "MissForest",
+        "method": fitted.learner.title,
         "sampler": fitted.sampler_name,
         "n_rows": fitted.n_rows,
         "columns": columns_of(fitted.oob_errors.reset_index()),

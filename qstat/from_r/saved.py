@@ -1,59 +1,46 @@
 """A fitted model lives in R as the bytes of its saved file, which `saveRDS` keeps and later releases open."""
 
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from io import BytesIO
 from typing import Any
 
 from qstat import archive
-from qstat.from_r.values import Fields
+from qstat.atomic import atomic_path
+from qstat.imputation.model import Model
+from qstat.imputation.saving import model_from_state, save_model
 
 _MOST_OPEN = 4
 _open: dict[bytes, Any] = {}
 
 
 def to_bytes(model: Any) -> bytearray:
-    with TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model"))
-        content = path.read_bytes()
-    _keep(content, model)
-    return bytearray(content)
+    file = BytesIO()
+    if isinstance(model, Model):
+        save_model(model, file)
+    else:
+        model.save(file)
+    _keep(file.getvalue(), model)
+    return bytearray(file.getvalue())
 
 
 def from_bytes(saved: bytearray) -> Any:
     content = bytes(saved)
     with suppress(KeyError):
         return _open[content]
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "model")).write_bytes(content)
-        return _keep(content, archive.load_with(path, _restore))
+    return _keep(content, archive.load_with(BytesIO(content), restore))
 
 
 def save(saved: bytearray, path: str) -> None:
-    from_bytes(saved).save(path)
+    with atomic_path(path) as draft:
+        draft.write_bytes(saved)
 
 
-def load(path: str) -> Fields:
-    model = archive.load_with(path, _restore)
-    if hasattr(model, "chain"):
-        from qstat.from_r.imputing import describe
-
-        return {"class": "dpp_imputer", "fields": describe(model)}
-    if hasattr(model, "link_kept_"):
-        from qstat.from_r.regression import describe as describe_fit
-
-        return {"class": "qglm", "fields": describe_fit(model)}
-    return {"class": "qglm_circuit", "fields": {"saved": to_bytes(model)}}
-
-
-def _restore(kind: str, state: Fields) -> Any:
+def restore(kind: str, state: dict[str, Any]) -> Any:
     if kind == "imputer":
-        from qstat.imputation.model import Model
+        return model_from_state(state)
+    from qstat import glm
 
-        return Model.from_state(state)
-    from qstat.glm import restore
-
-    return restore(state)
+    return glm.restore(state)
 
 
 def _keep(content: bytes, model: Any) -> Any:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qstat.tables import frame_from_codes
+from qstat.imputation.fills import Fills
+from qstat.tables import Schema, frame_from_codes
 from qstat.tables.column import spell
 
 Fields = dict[str, Any]
@@ -23,18 +24,18 @@ def frame_of(coded: Fields) -> pd.DataFrame:
     return frame
 
 
-def fills_of(filled: pd.DataFrame, coded: Fields) -> list[Fields]:
-    """The cells that were blank in `coded` and are no longer, by column. Positions count from 1."""
-    fills = []
-    for position, before in enumerate(coded["matrix"].T):
-        rows = np.flatnonzero(np.isnan(before))
-        if not len(rows):
-            continue
-        cells = filled.iloc[:, position].array.take(rows)
-        if (written := ~cells.isna()).any():
-            place = {"column": position + 1, "rows": (rows[written] + 1).astype(np.int32)}
-            fills.append(place | _typed(cells[written]))
-    return fills
+def fills_of(fills: Fills, frame: pd.DataFrame) -> list[Fields]:
+    """Each column's filled rows, and their values in one imputation after another. Positions count from 1."""
+    columns = []
+    for column, cells, draws in zip(fills.schema.modelled, fills.cells.T, fills.values, strict=True):
+        if len(rows := np.flatnonzero(cells)):
+            position = frame.columns.get_loc(column.name)
+            # The table's own writer gives the values their type.
+            alone = Fills(Schema([column]), np.ones((draws.size, 1), bool), [draws.reshape(1, -1)])
+            written = alone.written_into(frame.iloc[np.tile(rows, fills.m), [position]])
+            place = {"column": position + 1, "rows": (rows + 1).astype(np.int32)}
+            columns.append(place | _typed(written.iloc[:, 0].array))
+    return columns
 
 
 def _typed(cells: Any) -> Fields:

@@ -1,76 +1,56 @@
 """What a fitted imputer can say about itself, as tables and sentences."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
-from qstat.arrays import Floats
-from qstat.imputation.chain import TRACED
-from qstat.imputation.coding import Coding
-from qstat.imputation.learners import LEAST_GAIN
+from qstat.arrays import Ints
+from qstat.imputation.engine.chain import Trace
+from qstat.imputation.numerics.codes import Coding
 from qstat.tables import Schema
-
-if TYPE_CHECKING:
-    from qstat.imputation.model import Model
 
 
 def column_names(schema: Schema) -> pd.Index:
     return pd.Index([column.name for column in schema.modelled], name="column", tupleize_cols=False)
 
 
-def _rounds(model: "Model") -> Floats:
-    return np.count_nonzero(~np.isnan(model.trace_values[:, :, 0]), axis=0)
-
-
-def column_summary(model: "Model") -> pd.DataFrame:
-    rounds, limit = _rounds(model), model.chain.settings.max_iter
+def column_summary(schema: Schema, trace: Trace, n_blank: Ints) -> pd.DataFrame:
+    rounds, limit = trace.rounds, len(trace.oob_error)
     stopped = np.select([rounds == 0, rounds < limit], ["nothing to fill", "no further gain"], "round limit")
     summary = {
-        "role": [column.role for column in model.schema.modelled],
-        "blanks": model.n_blank,
+        "role": [column.role for column in schema.modelled],
+        "blanks": n_blank,
         "rounds": rounds,
-        "oob_error": model.trace_values[np.maximum(rounds - 1, 0), np.arange(len(rounds)), 0],
+        "oob_error": trace.oob_error[np.maximum(rounds - 1, 0), np.arange(len(rounds))],
         "stopped": stopped,
     }
-    return pd.DataFrame(summary, column_names(model.schema))
+    return pd.DataFrame(summary, column_names(schema))
 
 
-def chain_traces(schema: Schema, coding: Coding, traces: list[Floats]) -> pd.DataFrame:
+def chain_traces(schema: Schema, coding: Coding, traces: list[Trace]) -> pd.DataFrame:
     """Fills are in the column's own units. A category counts its commonest level as 1, others as 0."""
-    stacked = np.stack(traces)
-    chains, rounds, columns = np.nonzero(~np.isnan(stacked[..., 0]))
-    error, mean, sd = stacked[chains, rounds, columns].T
-    centre, spread = coding.scaling[:, 2], np.where(coding.n_levels > 0, 1, coding.scaling[:, 3])
-    places = {"chain": chains + 1, "round": rounds + 1, "column": column_names(schema)[columns]}
-    figures = (error, mean * spread[columns] + centre[columns], sd * spread[columns])
-    return pd.DataFrame(places | dict(zip(TRACED, figures, strict=True)))
-
-
-def stop_reason(model: "Model") -> str:
-    rounds, settings = _rounds(model), model.chain.settings
-    if not rounds.any():
-        return "No column had a blank to fill."
-    if not settings.refines:
-        return f"Every column ran the set {settings.max_iter} rounds."
-    early = np.count_nonzero((rounds > 0) & (rounds < settings.max_iter))
-    return (
-        f"{early} of {np.count_nonzero(rounds)} columns stopped when a round cut their squared error by less than "
-        f"{LEAST_GAIN:.0%}; {np.count_nonzero(rounds == settings.max_iter)} ran all {settings.max_iter} rounds."
+    stacked = Trace._make(np.stack(part) for part in zip(*traces, strict=True))
+    chains, rounds, columns = fitted = np.nonzero(~np.isnan(stacked.oob_error))
+    return pd.DataFrame(
+        {
+            "chain": chains + 1,
+            "round": rounds + 1,
+            "column": column_names(schema)[columns],
+            "oob_error": stacked.oob_error[fitted],
+            "fill_mean": stacked.fill_mean[fitted] * coding.spread[columns] + coding.centre[columns],
+            "fill_sd": stacked.fill_sd[fitted] * coding.spread[columns],
+        }
     )
 
 
-def decisions(model: "Model") -> list[str]:
-    coding, log = model.chain.coding, []
-    if model.n_training_rows < model.n_rows:
-        log.append(
-            f"The models learned from {model.n_training_rows:,} of the {model.n_rows:,} rows (`max_rows`)."
-        )
-    for column in model.schema.columns:
+def decisions(schema: Schema, coding: Coding, n_rows: int, n_training_rows: int) -> list[str]:
+    log = []
+    if n_training_rows < n_rows:
+        log.append(f"The models learned from {n_training_rows:,} of the {n_rows:,} rows (`max_rows`).")
+    for column in schema.columns:
         use = f"is a {column.role}" if column.is_modelled else "is carried through untouched"
         log.append(f"Column {column.name!r} {use}: {column.reason}.")
-    for j, column in enumerate(model.schema.modelled):
-        low, high = coding.scaling[j, :2]
+    for j, column in enumerate(schema.modelled):
+        low, high = coding.low[j], coding.high[j]
         if column.role == "category":
             if coding.n_levels[j] > max(2, coding.outputs[j]):
                 log.append(

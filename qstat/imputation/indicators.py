@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.errors import InputError
-from qstat.imputation.model import Model, is_partitioned, partitioned
+from qstat.imputation.model import Model
 
 
 def indicator_names(model: Model, names: Sequence[Hashable]) -> list[str]:
@@ -17,8 +17,6 @@ def indicator_names(model: Model, names: Sequence[Hashable]) -> list[str]:
 
 
 def with_indicators(model: Model, table: Any, filled: Any) -> Any:
-    if is_partitioned(table):
-        return partitioned().with_indicators(model, table, filled)
     marks = model.schema.mask(table)[:, model.n_blank > 0]
     if isinstance(filled, np.ndarray):
         return np.hstack([filled, marks])

@@ -1,99 +1,34 @@
 """Multiple imputation: independent DPP-MICE chains over one table."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, overload
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 
-from qstat.arrays import Bools, Floats
+from qstat.arrays import Floats, Seed
 from qstat.dpp.classical import as_sampler
 from qstat.dpp.sampler import Sampler
 from qstat.dpp.subsets import announced, root_seed, uses_chance
-from qstat.errors import InputError, QstatWarning, check_count, unknown
+from qstat.errors import InputError, QstatWarning, check_count
 from qstat.hashing import scramble
 from qstat.imputation import diagnostics
-from qstat.imputation.chain import run_chain
-from qstat.imputation.learners import Training, learner_for
-from qstat.imputation.methods import recipe_for
-from qstat.imputation.model import Recipe, cells_to_fill, is_partitioned, write_fills
-from qstat.imputation.training_rows import Sample
-from qstat.inference import mixing
-from qstat.inference.shifting import cells_to_shift, shift_tables
+from qstat.imputation.engine.chain import Trace
+from qstat.imputation.engine.prepare import Prepared, prepare
+from qstat.imputation.fills import Fills
+from qstat.imputation.learners import LEARNERS, Learner
+from qstat.imputation.options import Options
+from qstat.inference.imputations import Imputations
+from qstat.inference.shifting import check_shift
 from qstat.kernels import threads
 from qstat.progress import progress_bar
-from qstat.tables import Schema
-from qstat.tables.column import listing, picked
+from qstat.tables.column import listing
+from qstat.tables.frames import is_partitioned
 from qstat.wording import option_name
 
 _ROWS_FOR_THREADS = 1200  # Below this a step is mostly Python, and threads only wait for each other.
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Imputations(Sequence[Any]):
-    """m filled tables of the input's kind. Fit one model on each, and give the results to `qstat.pool`."""
-
-    tables: list[Any]
-    original: Any
-    schema: Schema
-    cells: Bools  # (rows, modelled columns): those that were filled
-    bounded: frozenset[Hashable]  # the columns whose range the user gave
-    trace: pd.DataFrame  # a row a chain, round and column
-
-    def __len__(self) -> int:
-        return len(self.tables)
-
-    @overload
-    def __getitem__(self, index: int) -> Any: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Any]: ...
-    def __getitem__(self, index: int | slice) -> Any:
-        return self.tables[index]
-
-    def __repr__(self) -> str:
-        n_columns = np.count_nonzero(self.cells.any(axis=0))
-        return f"<{len(self)} imputations of {np.count_nonzero(self.cells):,} blanks in {n_columns} columns>"
-
-    @property
-    def rhat(self) -> pd.DataFrame:
-        """Each column's split R-hat for the mean of its fills, and whether its chains count as mixed."""
-        return mixing.rhat_table(self.trace)
-
-    def plot_trace(self, columns: Sequence[Hashable] | None = None) -> Any:
-        """A matplotlib figure of each chain's fills by round. By default, the six columns that mix worst."""
-        from qstat.report.chains import plot_trace
-
-        known = self.rhat["rhat"].sort_values(ascending=False).index.tolist()
-        for name in columns or ():
-            if name not in known:
-                raise unknown("imputed column", name, known)
-        return plot_trace(self.trace, self.rhat, list(columns or known[:6]))
-
-    def to_long(self) -> pd.DataFrame:
-        """The tables stacked for `mice::as.mids`: `.imp` is 0 for the original, and `.id` counts rows from 1."""
-        frames = [
-            pd.DataFrame(t.to_pandas() if hasattr(t, "to_pandas") else t) for t in (self.original, *self)
-        ]
-        if taken := {".imp", ".id"} & set(frames[0].columns):
-            raise InputError(
-                f"The long format adds columns .imp and .id, and the table has {listing(taken)}."
-            )
-        # An index that holds ids is kept.
-        long = pd.concat(frames, ignore_index=frames[0].index.equals(pd.RangeIndex(len(self.cells))))
-        long.insert(0, ".imp", np.repeat(np.arange(len(frames)), len(self.cells)))
-        long.insert(1, ".id", np.tile(np.arange(1, len(self.cells) + 1), len(frames)))
-        return long
-
-    def shifted(self, shift: Mapping[Hashable, float], *, rows: Any = None) -> "Imputations":
-        """These imputations with a constant added to the fills of chosen columns, in `rows` if given.
-
-        Shifted fills may leave the observed range, but not `bounds`. In a two-level column, a shift of 0.2
-        moves a fifth of the fills at the first level to the second, and −0.2 does the reverse.
-        """
-        return replace(self, tables=shift_tables(self, shift, rows))
 
 
 def multiple_impute(
@@ -103,80 +38,116 @@ def multiple_impute(
     method: str = "dpp-mice",
     where: Any = None,
     shift: Mapping[Hashable, float] | None = None,
-    **options: Any,
+    preset: str = "default",
+    sampler: str | Sampler | None = None,
+    exclude: Iterable[Hashable] | None = None,
+    categorical: Iterable[Hashable] | None = None,
+    na: Mapping[Any, Any] | None = None,
+    bounds: Mapping[Any, Any] | None = None,
+    n_estimators: int | None = None,
+    max_iter: int | None = None,
+    min_samples_leaf: int | None = None,
+    n_donors: int | None = None,
+    batch_size: int | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    **unknown: Any,
 ) -> Imputations:
     """Fill a table m times, with draws that carry the uncertainty of the fills, for pooled inference.
 
-    Keep the outcome of the analysis in the table. `shift` is as in `Imputations.shifted`, and the other
-    options are those of `qstat.impute`, such as `exclude`, `max_iter`, `random_state` and `n_jobs`.
+    Keep every variable of the analysis in the table, the outcome included.
+
+    Parameters
+    ----------
+    table : pandas or Polars DataFrame, or 2D array
+    m : int
+        The number of imputations. A rule of thumb is the percentage of incomplete rows.
+    method : {"dpp-mice"}
+        The other methods give fills that vary too little, and are refused.
+    shift : dict, optional
+        Constants to add to those columns' fills, as in `Imputations.shifted`.
+    where, preset, sampler, exclude, categorical, na, bounds
+        As in `impute`.
+    n_estimators, max_iter, min_samples_leaf, n_donors, batch_size, random_state, n_jobs, progress, **unknown
+        As in `impute`.
+
+    Returns
+    -------
+    Imputations
+        A sequence of m filled tables, with diagnostics.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> imputations = qstat.multiple_impute(qstat.datasets.clinic(), m=5, random_state=1)
+    >>> len(imputations), bool(imputations[0]["bmi"].isna().any())
+    (5, False)
     """
-    if is_partitioned(table):
-        raise InputError("Multiple imputation needs the table in memory: call `.compute()` on it first.")
-    recipe = recipe_for(method, **options)
-    sampler = as_sampler(recipe.sampler)
-    _refuse_single_fills(recipe, sampler)
-    seed, schema = root_seed(sampler, recipe.random_state), recipe.schema_of(table)
-    matrix = schema.encode(table)
-    cells, blank = cells_to_fill(schema, table, matrix, where), np.isnan(matrix)
-    cells_to_shift(schema, cells, shift or {})  # A bad shift is refused before the work.
-    # Chains that learned from a sample of the rows would overstate the doubt, so all rows train.
-    settings = replace(recipe.settings, max_rows=len(matrix))
-    if recipe.settings.max_rows is not None:
-        raise InputError("Multiple imputation learns from every row, so it takes no `max_rows`.")
-    targets = np.flatnonzero(blank.any(axis=0)).tolist()
-    if len(targets) == 1:  # Its predictors never change, so further rounds would only redraw it.
-        settings = replace(settings, max_iter=1)
+    options = Options.among(locals(), **unknown)
+    _check(table, options)
+    seed = root_seed(as_sampler(options.chosen_sampler), random_state)
     seeds = [scramble(seed, chain) for chain in range(check_count("m", m, 2))]
-    untouched, tables, traces = np.zeros_like(cells), [], []
-    original = schema.restore(table, picked(matrix, untouched), untouched)
-    with threads(recipe.n_jobs) as pool:
-        sample = Sample.of(matrix, settings)
-        training = Training.of(settings, schema, sample.columns_of(matrix), pool)
-        together = sampler is None or sampler.concurrent
-        parallel = Parallel(
-            pool.count if together and len(matrix) >= _ROWS_FOR_THREADS else 1,
-            prefer="threads",
-            require=None if together else "sharedmem",
-            return_as="generator",
-        )
-        with (
-            announced(sampler, learner_for(training, sampler).plans(targets), repeats=m),
-            progress_bar(m, "Imputing", shown=recipe.progress) as bar,
-        ):
-            for filled, rounds in parallel(delayed(_one_chain)(training, sampler, targets, s) for s in seeds):
-                fills = picked(sample.in_table_order(filled), cells)
-                tables.append(write_fills(schema, table, fills, cells, warn=False))
-                traces.append(rounds)
-                bar.update()
-    trace = diagnostics.chain_traces(schema, training.coding, traces)
-    imputations = Imputations(tables, original, schema, cells, frozenset(recipe.bounds or ()), trace)
+    # Chains that learned from a sample of the rows would overstate the doubt, so all rows train.
+    prepared = prepare(table, options, lambda n_rows, n_columns: n_rows, where=where)
+    check_shift(prepared.schema, prepared.cells, shift or {})  # before the work
+    imputations = _run_chains(table, prepared, options, seeds)
     if slow := [name for name, mixed in imputations.rhat["mixed"].items() if not mixed]:
         warnings.warn(
-            f"The chains have not mixed for {listing(slow)}: their fills still depend on earlier rounds. "
-            f"Raise {option_name('max_iter')} above {settings.max_iter}, "
-            "or drop a column that others nearly determine.",
+            f"The chains have not mixed for {listing(slow)}: their fills still depend on earlier rounds. Raise "
+            f"{option_name('max_iter')} above {imputations.trace['round'].max()}, or drop a column that others "
+            "nearly determine.",
             QstatWarning,
             stacklevel=2,
         )
     return imputations.shifted(shift) if shift else imputations
 
 
-def _refuse_single_fills(recipe: Recipe, sampler: Sampler | None) -> None:
-    if not uses_chance(sampler):
+def _check(table: Any, options: Options) -> None:
+    if is_partitioned(table):
+        raise InputError("Multiple imputation needs the table in memory: call `.compute()` on it first.")
+    if options.max_rows is not None:
+        raise InputError("Multiple imputation learns from every row, so it takes no `max_rows`.")
+    if options.add_indicator:
+        raise InputError("Pooled analyses have no use for marks of the blanks, so drop `add_indicator`.")
+    reason = LEARNERS[options.family, options.preset].unfit_for_pooling
+    if not uses_chance(as_sampler(options.chosen_sampler)):
         reason = "A deterministic imputer gives the same table every time"
-    elif not recipe.settings.draws:
-        reason = "MissForest fills with predictions, which vary far less than the true values"
-    else:
-        return
-    raise InputError(
-        f"{reason}, so its imputations would not show the uncertainty of the fills, and pooled intervals "
-        "would be too narrow. Use the method dpp-mice."
-    )
+    if reason:
+        raise InputError(
+            f"{reason}, so its imputations would not show the uncertainty of the fills, and pooled intervals "
+            "would be too narrow. Use the method dpp-mice."
+        )
 
 
-def _one_chain(
-    training: Training, sampler: Sampler | None, targets: list[int], seed: int
-) -> tuple[Floats, Floats]:
+def _run_chains(table: Any, prepared: Prepared, options: Options, seeds: list[int]) -> Imputations:
+    schema, targets = prepared.schema, np.flatnonzero(prepared.n_blank).tolist()
+    if len(targets) == 1:  # Its predictors never change, so further rounds would only redraw it.
+        options = replace(options, max_iter=1)
+    original = schema.copy_of(table)
+    draws, traces = [], []
+    with threads(options.n_jobs) as pool:
+        learner = LEARNERS[options.family, options.preset](prepared, options, pool)
+        together = learner.sampler is None or learner.sampler.concurrent
+        parallel = Parallel(
+            pool.count if together and prepared.table.n_rows >= _ROWS_FOR_THREADS else 1,
+            prefer="threads",
+            require=None if together else "sharedmem",
+            return_as="generator",
+        )
+        with (
+            announced(learner.sampler, learner.plans(targets), repeats=len(seeds)),
+            progress_bar(len(seeds), "Imputing", shown=options.progress) as bar,
+        ):
+            for values, trace in parallel(delayed(_one_chain)(learner, targets, seed) for seed in seeds):
+                draws.append(prepared.at_cells(values))
+                traces.append(trace)
+                bar.update()
+    fills = Fills.of(schema, prepared.cells, draws)
+    return Imputations(original, fills, diagnostics.chain_traces(schema, learner.coding, traces))
+
+
+def _one_chain(learner: Learner, targets: list[int], seed: int) -> tuple[Floats, Trace]:
     with threads(1) as pool:
-        run = run_chain(learner_for(training, sampler), targets, seed, pool, lambda steps: None, keep=False)
-    return run.filling.result(), run.trace
+        run = learner.run(targets, seed, pool, lambda steps: None, keep=False)
+    return run.values, run.trace

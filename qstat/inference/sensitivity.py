@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.errors import unknown
-from qstat.inference.multiple import Imputations
+from qstat.inference.imputations import Imputations
 from qstat.inference.pooling import pool
 
 
@@ -29,7 +29,7 @@ class TippingPoint:
 
     def plot(self) -> Any:
         """A matplotlib figure of the estimate and its interval against the shift."""
-        from qstat.report.chains import plot_tipping_point
+        from qstat.inference.plots import plot_tipping_point
 
         return plot_tipping_point(self.table, str(self.column), str(self.term), self.shift)
 

@@ -1,24 +1,21 @@
 """Moving the fills of chosen columns by a constant."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from qstat.arrays import Bools
 from qstat.errors import InputError, unknown
+from qstat.imputation.fills import Fills
 from qstat.tables import Schema
-from qstat.tables.column import picked
 from qstat.tables.where import row_flags
 
-if TYPE_CHECKING:
-    from qstat.inference.multiple import Imputations
 
-
-def cells_to_shift(schema: Schema, filled: Bools, shift: Mapping[Hashable, float]) -> Bools:
-    """Those of the `filled` cells that are in the columns of `shift`, which is checked."""
-    places, cells = _places(schema), np.zeros_like(filled)
+def check_shift(schema: Schema, filled: Bools, shift: Mapping[Hashable, float]) -> None:
+    places = _places(schema)
     for name, amount in shift.items():
         if name not in places:
             raise unknown("imputed column", name, places)
@@ -32,32 +29,28 @@ def cells_to_shift(schema: Schema, filled: Bools, shift: Mapping[Hashable, float
                 f"Column {name!r} has two levels, so its shift is the share of fills that change level: "
                 f"from -1 to 1, not {amount!r}."
             )
-        cells[:, places[name]] = filled[:, places[name]]
-        if not cells[:, places[name]].any():
+        if not filled[:, places[name]].any():
             raise InputError(f"Column {name!r} has no filled cell to shift in the chosen rows.")
-    return cells
 
 
 def _places(schema: Schema) -> dict[Hashable, int]:
     return {column.name: j for j, column in enumerate(schema.modelled)}
 
 
-def shift_tables(imputations: "Imputations", shift: Mapping[Hashable, float], rows: Any) -> list[Any]:
-    schema, places = imputations.schema, _places(imputations.schema)
-    chosen = row_flags("`rows`", True if rows is None else rows, imputations.original, len(imputations.cells))
-    cells = cells_to_shift(schema, imputations.cells & chosen.reshape(-1, 1), shift)
+def shifted_fills(fills: Fills, shift: Mapping[Hashable, float], rows: Any, table: Any) -> Fills:
+    """`rows` marks those of `table` whose fills move; None is all of them."""
+    chosen = np.broadcast_to(
+        row_flags("`rows`", True if rows is None else rows, table, len(fills.cells)), len(fills.cells)
+    )
+    check_shift(fills.schema, fills.cells & chosen[:, np.newaxis], shift)
     # The same chances for every size of shift, so that results move smoothly with it.
-    rng, tables = np.random.default_rng(0), []
-    for table in imputations:
-        matrix = schema.encode(table)
-        for name, amount in shift.items():
-            column, values = schema.modelled[places[name]], matrix[:, places[name]]
-            values += amount
-            if column.whole or column.levels:  # Rounding by chance keeps the mean shift.
-                np.floor(values + rng.random(len(values)), out=values)
-            if column.levels:
-                np.clip(values, 0, len(column.levels) - 1, out=values)
-            elif name in imputations.bounded:
-                np.clip(values, column.low, column.high, out=values)
-        tables.append(schema.restore(table, picked(matrix, cells), cells, warn=False))
-    return tables
+    rng, values, places = np.random.default_rng(0), list(fills.values), _places(fills.schema)
+    for name, amount in shift.items():
+        place = places[name]
+        column, moved = fills.schema.modelled[place], values[place] + amount
+        if column.whole or column.levels:  # Rounding by chance keeps the mean shift.
+            np.floor(moved + rng.random(moved.shape), out=moved)
+        if column.levels or column.bounded:
+            np.clip(moved, column.low, column.high, out=moved)
+        values[place] = np.where(chosen[fills.cells[:, place]], moved, values[place])
+    return replace(fills, values=values)

@@ -7,9 +7,10 @@ import pandas as pd
 
 from qstat.errors import InputError
 from qstat.imputation import indicators
-from qstat.imputation.model import Model, is_partitioned
+from qstat.imputation.model import Model
 from qstat.partitioned.tasks import check_frame, dd, located, shared
 from qstat.tables import Schema
+from qstat.tables.frames import is_partitioned
 
 
 def transform(model: Model, table: Any, *, where: Any = None) -> Any:

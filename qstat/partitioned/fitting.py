@@ -14,35 +14,36 @@ import pandas as pd
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 from qstat.hashing import row_keys, with_copies_parted
-from qstat.imputation.learners import Training
-from qstat.imputation.model import Model, Recipe, fit_sample
-from qstat.imputation.training_rows import Sample, row_budget, training_rows
-from qstat.kernels import threads
-from qstat.partitioned.survey import surveyed_schema
+from qstat.imputation.engine.prepare import Prepared, encoded_table, infer_schema
+from qstat.imputation.engine.sample import row_budget, training_rows
+from qstat.imputation.fitting import fit_prepared
+from qstat.imputation.model import Model
+from qstat.imputation.options import Options
+from qstat.partitioned.survey import PartitionedTable
 from qstat.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
 from qstat.tables import Schema
 
 _CELLS_A_BUCKET = 1_000_000
 
 
-def fit(table: Any, recipe: Recipe, *, for_new_rows: bool = True) -> Model:
+def fit(table: Any, options: Options, *, for_new_rows: bool = True) -> Model:
     check_frame(table)
     parts = table.to_delayed()
-    schema, survey = surveyed_schema(table, parts, recipe)
+    census = PartitionedTable(table, parts)
+    schema, survey = infer_schema(census, options), census.survey
     n_blank = survey.n_unknown(schema)
     # The paper's settings learn from every row, which here would gather the table.
-    budget = row_budget(replace(recipe.settings, paper=False), survey.n_rows, len(n_blank))
-    chosen = _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget)
-    sample = Sample.of(chosen, replace(recipe.settings, max_rows=len(chosen)))
-    counted = sample._replace(n_rows=survey.n_rows, n_blank=n_blank)
-    with threads(recipe.n_jobs) as pool:
-        training = Training.of(recipe.settings, schema, sample.columns_of(chosen), pool)
-        # Partitions are filled as new rows are, even if the sample is the whole table.
-        model = fit_sample(
-            schema, counted, training, recipe, pool, for_new_rows=for_new_rows or counted.is_whole
-        )[0]
+    budget = options.max_rows or row_budget(survey.n_rows, len(n_blank))
+    sample = encoded_table(
+        _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget), options
+    )
+    prepared = Prepared(
+        schema, sample, np.isnan(sample.values).T, np.argsort(sample.sampling_keys()), n_blank
+    )
+    # Partitions are filled as new rows are, even if the sample is the whole table.
+    model = fit_prepared(prepared, options, for_new_rows=for_new_rows, fill=False)[0]
     survey.warn_of_blanks(schema)
-    return model
+    return replace(model, n_rows=survey.n_rows)
 
 
 def _training_sample(

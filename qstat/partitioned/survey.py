@@ -95,11 +95,6 @@ class PartitionedTable(Census):
         return merged(sum, [delayed(of_rows)(part) for part in self.parts])
 
 
-def surveyed_schema(table: Any, parts: list[Any], recipe: Any) -> tuple[Schema, Survey]:
-    census = PartitionedTable(table, parts)
-    return recipe.schema_of(census), census.survey
-
-
 def _encoded(column: Column, tally: Tally, *, warn: bool) -> Floats:
     """What each of the tally's values is in the matrix."""
     return Schema([column], named=False).read(tally.values[:, np.newaxis], warn=warn).matrix[:, 0]

@@ -1,20 +1,19 @@
 """Plots and the page of an imputation. They show counts and shares, never a row."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qstat.arrays import Bools, Floats
 from qstat.errors import InputError
-from qstat.report.page import Page, Section, new_figure
+from qstat.figures import new_figure
+from qstat.imputation.model import Model
+from qstat.inference.imputations import Imputations
+from qstat.report.page import Page, Section
 from qstat.tables import Column, Schema
 from qstat.tables.column import blanks, spell
 from qstat.tables.frames import as_frame
-
-if TYPE_CHECKING:
-    from qstat.imputation.model import Model
-    from qstat.inference.multiple import Imputations
 
 _OBSERVED, _FILLED = "#3b6ea5", "#e08a2e"
 _MOST_COLUMNS, _MOST_PATTERNS, _MOST_PANELS, _MOST_LEVELS = 40, 12, 12, 8
@@ -55,7 +54,7 @@ def plot_fills(table: Any, filled: Any, schema: Schema | None = None) -> Any:
     return figure
 
 
-def imputation_page(model: "Model", table: Any, filled: Any) -> Page:
+def imputation_page(model: Model, table: Any, filled: Any) -> Page:
     errors = model.oob_errors.query("rounds > 0").rename(columns={"oob_error": "error"})
     trace = model.trace.pivot(index="column", columns="round", values="oob_error").reindex(errors.index)
     accuracy = "Out-of-bag error in training, over a mean fill's: 0 is perfect, and 1 is no better."
@@ -67,7 +66,7 @@ def imputation_page(model: "Model", table: Any, filled: Any) -> Page:
     return _page(model.schema, table, filled, "", sections)
 
 
-def multiple_page(imputations: "Imputations") -> Page:
+def multiple_page(imputations: Imputations) -> Page:
     sections = [Section("Columns", [imputations.schema.roles[["role", "reason"]]])]
     if imputations.cells.any():
         advice = (

@@ -3,8 +3,7 @@
 import base64
 import io
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -14,22 +13,6 @@ import pandas as pd
 from qstat import __version__
 from qstat.atomic import atomic_path
 from qstat.errors import require
-
-_STYLE = {
-    "text.parse_math": False,  # A column named "cost $ in $" is not a formula.
-    "text.usetex": False,
-    "axes.formatter.use_mathtext": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "font.size": 9,
-}
-
-
-@contextmanager
-def new_figure(width: float, height: float) -> Iterator[Any]:
-    """A matplotlib figure, sized in inches and unknown to pyplot. Draw on it inside the block."""
-    with require("matplotlib", "report").rc_context(_STYLE):
-        yield require("matplotlib.figure", "report").Figure((width, height), layout="constrained")
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,11 @@ def open_frame(table: Any, keys: list[Hashable] | None = None) -> Frame:
     return frame
 
 
+def is_partitioned(table: Any) -> bool:
+    """Whether this is a Dask collection, by Dask's own protocol and without importing it."""
+    return hasattr(type(table), "__dask_graph__")
+
+
 def rows_of(table: Any, rows: slice) -> Any:
     if isinstance(table, Mapping):
         return [table][rows]

@@ -156,6 +156,11 @@ class Schema:
                 written[j] = written[j]._replace(replacement=as_measured(typed, written[j]))
         return frame.write(written)
 
+    def copy_of(self, table: Any) -> Any:
+        """A new table with nothing filled. Warns as `restore` does."""
+        self.warn_of_carried_blanks(table)
+        return self._open(table)[0].write({})
+
     def state(self) -> dict[str, Any]:
         """JSON values only. A carried column leaves its name and role, and none of its cells."""
         return {"named": self.named, "columns": [column_state(column) for column in self.columns]}
@@ -170,6 +175,9 @@ class Schema:
 
     def __repr__(self) -> str:
         return self.roles.to_string()
+
+    def warn_of_carried_blanks(self, table: Any) -> None:
+        self._warn_of_carried_blanks(*self._open(table))
 
     def warn_of_blanks(self, counts: Mapping[Hashable, int]) -> None:
         """`counts` has the blanks of a table's columns, modelled or not."""

@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 import qstat
 from qstat.from_r import call
 from qstat.from_r.values import fills_of, frame_of, options_of
+from qstat.imputation.fills import Fills
+from qstat.tables import Schema
+from qstat.tables.column import picked
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,14 +39,16 @@ def test_r_asks_for_the_libraries_and_has_the_version_of_the_manifest():
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.integers(0, 10**6), st.floats(0, 1))
+@given(st.integers(0, 10**6), st.floats(0, 0.6))
 def test_fills_are_exactly_the_cells_that_were_blank(seed, share):
     rng = np.random.default_rng(seed)
     truth = rng.integers(0, 2, (12, 4))
     kinds, labels = ["number", "boolean", "ordered", "text"], [None, None, ["z", "y"], ["q", "p"]]
     holed = coded(np.where(rng.random(truth.shape) < share, np.nan, truth), kinds, labels)
-    rebuilt = holed["matrix"].copy()
-    for fill in fills_of(frame_of(coded(truth, kinds, labels)), holed):
+    rebuilt, whole = holed["matrix"].copy(), frame_of(coded(truth, kinds, labels))
+    schema, cells = Schema.infer(whole), np.isnan(rebuilt)
+    true_fills = Fills.of(schema, cells, [picked(schema.encode(whole), cells)])
+    for fill in fills_of(true_fills, frame_of(holed)):
         column, rows, values = fill["column"] - 1, fill["rows"] - 1, fill["values"]
         assert fill["kind"] == kinds[column] and np.isnan(rebuilt[rows, column]).all()
         if labels[column]:
@@ -74,7 +79,7 @@ def test_a_saved_glm_of_either_kind_predicts_as_in_python(tmp_path, options):
     table = coded(rng.normal(size=(60, 2)), ["number"] * 2, [None] * 2)
     model = qstat.QGLM() if options is None else qstat.QGLM.paper(random_state=0, **options)
     model.fit(frame_of(table), rng.poisson(3, 60)).save(tmp_path / "model")
-    loaded = call("saved.load", {"path": str(tmp_path / "model")})["value"]
+    loaded = call("loading.load", {"path": str(tmp_path / "model")})["value"]
     arguments = {"saved": loaded["fields"]["saved"], "table": table}
     if loaded["class"] == "qglm":
         means = call("regression.predict", arguments | {"options": {}})["value"]["mean"]

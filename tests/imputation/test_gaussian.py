@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from qstat.imputation.coding import decode_cells, fit_coding
-from qstat.imputation.filling import coded_rows
-from qstat.imputation.start import gaussian_start
+from qstat.imputation.engine.coding import fit_coding
+from qstat.imputation.engine.start import gaussian_start
+from qstat.imputation.numerics.codes import coded_rows, decode_cells
 from qstat.kernels import Threads
 
 
@@ -46,7 +46,7 @@ def test_hiding_a_cell_equals_conditioning_without_it(fitted, column):
     rows = np.flatnonzero(~np.isnan(coded[:, block.start]))
     blanked = coded[rows[:100]]
     blanked[:, block] = np.nan
-    expected, hidden = textbook(started.start, blanked), started.hidden(block, rows)[:100]
+    expected, hidden = textbook(started.start, blanked), started.masked(block, rows)[:100]
     np.testing.assert_allclose(np.delete(hidden, block, 1), np.delete(expected, block, 1), atol=1e-3)
     # The hidden block itself has a leave-one-out correction, which is small with this many rows.
     surprise = coded[rows[:100], block] - expected[:, block]
@@ -58,7 +58,7 @@ def test_em_removes_most_of_the_bias_of_the_observed_mean():
     x = rng.normal(size=5000)
     y = np.where(rng.random(5000) < 0.8 * (x > 0), np.nan, x + 0.5 * rng.normal(size=5000))
     coding, _, started = started_on(np.vstack([x, y]), [0, 0])
-    mean = started.start.groups[0][1].mean[1] * coding.scaling[1, 3] + coding.scaling[1, 2]
+    mean = started.start.groups[0][1].mean[1] * coding.spread[1] + coding.centre[1]
     assert abs(mean) < 0.15 * abs(np.nanmean(y))
 
 

@@ -15,7 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import qstat
 from qstat import DPPMICE, DPPMissForest
 from qstat.compare import hide, rmse, wrong_categories
-from qstat.imputation.methods import METHODS
+from qstat.imputation.options import METHODS
 
 PRESETS = ["default", "paper"]
 

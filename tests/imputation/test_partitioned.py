@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 import qstat
+from qstat.api.dispatch import fit
 from qstat.errors import InputError, QstatWarning
-from qstat.imputation.methods import recipe_for
-from qstat.imputation.model import Model, fit
+from qstat.imputation.options import Options
+from qstat.imputation.saving import save_model
 from qstat.tables import Schema
 
 dask = pytest.importorskip("dask", reason="needs the dask extra")
@@ -115,11 +116,11 @@ def test_fills_equal_one_machines_however_the_table_is_cut(method):
     table = patients(1500)
     table.loc[30:, "pressure"] = np.nan  # Seldom observed, so it brings rows of its own to the sample.
     table = table.dropna(subset=["age"])
-    recipe = recipe_for(method, max_rows=300, **QUICK)
-    expected_model, expected = fit(table, recipe)
+    options = Options.of(method=method, max_rows=300, **QUICK)
+    expected_model, expected = fit(table, options)
     assert expected_model.n_training_rows > 300
     for stops in [(), (0, 1, 700, 700), range(100, 1200, 100)]:
-        model, filled = fit(cut(table, *stops), recipe)
+        model, filled = fit(cut(table, *stops), options)
         assert_frame_equal(filled.compute(), expected, check_exact=True)
         assert filled.dtypes.equals(expected.dtypes)
         assert (model.n_rows, model.decisions) == (len(table), expected_model.decisions)
@@ -214,9 +215,9 @@ def test_blanks_left_are_told_once_with_their_total():
 
 def test_the_graph_holds_the_model_once(tmp_path):
     table = patients()
-    model = fit(cut(table, 200), recipe_for(**QUICK), fill=False)[0]
-    model.save(tmp_path / "model")
-    filled = Model.load(tmp_path / "model").transform(dd.from_pandas(table, npartitions=20))
+    model = fit(cut(table, 200), Options.of(**QUICK), fill=False)[0]
+    save_model(model, tmp_path / "model")
+    filled = qstat.load(tmp_path / "model").transform(dd.from_pandas(table, npartitions=20))
     tasks = dict(filled.optimize().__dask_graph__()).values()
     sizes = [len(cloudpickle.dumps(task)) for task in tasks]
     assert sum(size > len(cloudpickle.dumps(model)) / 2 for size in sizes) == 1

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qstat
-from qstat.imputation.methods import METHODS
+from qstat.imputation.options import METHODS
 
 KINDS = {
     "normal": lambda rng, base: pd.Series(rng.normal(size=len(base)), dtype="float32"),

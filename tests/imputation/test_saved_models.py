@@ -98,8 +98,8 @@ def test_equal_models_are_equal_files(table, saved, tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda document, entries: document.update(version=2))
-    with pytest.raises(qstat.InputError, match=r"format version 2.*Upgrade"):
+    rewrite(saved, lambda document, entries: document.update(version=3))
+    with pytest.raises(qstat.InputError, match=r"format version 3.*Upgrade"):
         qstat.load(saved)
 
 
@@ -119,7 +119,7 @@ def test_a_damaged_file_is_refused(saved, damage):
 )
 def test_stray_indices_and_pickles_are_refused(saved, field, change):
     def tamper(document, entries):
-        name, out = document["state"]["model"]["chain"]["links"][0]["sweep"][field]["$array"], io.BytesIO()
+        name, out = document["state"]["chain"]["steps"][0]["models"][field]["$array"], io.BytesIO()
         np.save(out, change(np.load(io.BytesIO(entries[name]))))
         entries[name] = out.getvalue()
 

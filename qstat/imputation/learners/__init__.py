@@ -1,15 +1,16 @@
-"""The three ways to fit one column in one round. The chain calls them alike."""
+"""The ways to fit a chain. Code outside this package asks a learner to act, never which one it is."""
 
-from qstat.dpp.sampler import Sampler
-from qstat.imputation.learners.base import Learner, Lesson, Training
-from qstat.imputation.learners.drawing import DrawingLearner
-from qstat.imputation.learners.paper import PaperLearner
-from qstat.imputation.learners.refining import LEAST_GAIN, RefiningLearner
+from qstat.imputation.learners.base import Learner, Settings
+from qstat.imputation.learners.mice import MICE
+from qstat.imputation.learners.missforest import MissForest
+from qstat.imputation.learners.paper import PaperMICE, PaperMissForest
 
-__all__ = ["LEAST_GAIN", "Learner", "Lesson", "Training", "learner_for"]
+__all__ = ["LEARNERS", "Learner", "Settings"]
 
-
-def learner_for(training: Training, sampler: Sampler | None) -> Learner:
-    if training.settings.paper:
-        return PaperLearner(training, sampler)
-    return (DrawingLearner if training.settings.draws else RefiningLearner)(training, sampler)
+# By family and preset.
+LEARNERS: dict[tuple[str, str], type[Learner]] = {
+    ("missforest", "default"): MissForest,
+    ("mice", "default"): MICE,
+    ("missforest", "paper"): PaperMissForest,
+    ("mice", "paper"): PaperMICE,
+}

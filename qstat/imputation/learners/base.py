@@ -1,68 +1,100 @@
-"""What the chain asks of a learner, and what every learner is given."""
+"""What a fit asks of a learner."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from qstat.arrays import Floats
-from qstat.dpp.sampler import Sampler
-from qstat.dpp.subsets import Batching, uses_chance
-from qstat.imputation.coding import Coding, fit_coding
-from qstat.imputation.donors import Donors
-from qstat.imputation.filling import Filling, Link, Rows, coded_rows
-from qstat.imputation.settings import Settings
-from qstat.imputation.start import Started, gaussian_start, mean_start
-from qstat.imputation.sweeps import Step
+from qstat.arrays import Floats, Ints
+from qstat.dpp.classical import as_sampler
+from qstat.dpp.subsets import Batching
+from qstat.errors import InputError
+from qstat.hashing import scramble
+from qstat.imputation.engine.chain import Chain, Fitted, Trace, run_chain
+from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.prepare import Prepared
+from qstat.imputation.engine.sample import row_budget
+from qstat.imputation.engine.start import StartFit
+from qstat.imputation.numerics.codes import Coding
+from qstat.imputation.options import Options
 from qstat.kernels import Threads
-from qstat.tables import Schema
+
+Advance = Callable[[int], object]
 
 
 @dataclass(frozen=True)
-class Training:
-    """The training rows in content order, and what all chains over them share."""
+class Settings:
+    """The options that tune a learner, with its defaults filled in."""
 
-    settings: Settings
-    rows: Rows
-    coding: Coding
-    started: Started
-
-    @classmethod
-    def of(cls, settings: Settings, schema: Schema, columns: Floats, threads: Threads) -> "Training":
-        n_levels = np.array([len(column.levels) for column in schema.modelled], np.int64)
-        coding = fit_coding(columns, n_levels, plain=settings.paper)
-        rows, coded = Rows.of(settings, coding, columns), coded_rows(coding, columns)
-        if settings.paper:
-            return cls(settings, rows, coding, mean_start(coded, coding))
-        return cls(
-            settings, rows, coding, gaussian_start(coded, coding, threads, for_hiding=settings.refines)
-        )
+    n_estimators: int
+    max_iter: int
+    min_samples_leaf: int
+    n_donors: int | None = None  # None for a learner that draws nothing.
+    batch_size: int | None = None  # None gives each tree half of the rows.
+    max_rows: int | None = None  # None follows the size of the table.
 
 
-class Lesson(NamedTuple):
-    step: Step
-    donors: Donors | None
-    error: float  # out of bag, over that of a mean fill
-    settled: bool  # Another round would gain too little.
+class Run(NamedTuple):
+    chain: Chain
+    values: Floats  # (columns, training rows), filled
+    trace: Trace
 
 
 class Learner(ABC):
-    def __init__(self, training: Training, sampler: Sampler | None) -> None:
-        self.training, self.sampler = training, sampler
-        self.settings, self.coding = training.settings, training.coding
-        self.n_dims = int(self.coding.starts[-1])
-        self.uses_chance = uses_chance(sampler)
+    """It holds the training rows and what all chains over them share. Chains may run side by side."""
+
+    title: ClassVar[str]
+    defaults: ClassVar[Settings]
+    # Why its fills cannot serve as multiple imputations, if so.
+    unfit_for_pooling: ClassVar[str] = ""
+
+    def __init__(self, prepared: Prepared, options: Options, threads: Threads) -> None:
+        self.table, self.settings = prepared.table.take(prepared.rows), self.settings_for(options)
+        self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
+        n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)
+        self.coding, self.first = self.first_fill(n_levels, threads)
+
+    @classmethod
+    def settings_for(cls, options: Options) -> Settings:
+        if options.n_donors is not None and cls.defaults.n_donors is None:
+            raise InputError(
+                f"{cls.title} fills with predictions and has no donors. Drop `n_donors`, or use the method dpp-mice."
+            )
+        chosen = {each.name: getattr(options, each.name) for each in fields(Settings)}
+        return replace(cls.defaults, **{name: value for name, value in chosen.items() if value is not None})
+
+    @classmethod
+    def row_budget(cls, n_rows: int, n_columns: int) -> int:
+        return row_budget(n_rows, n_columns)
+
+    @classmethod
+    def stop_reason(cls, rounds: Ints, max_iter: int) -> str:
+        return f"Every column ran the set {max_iter} rounds."
+
+    @abstractmethod
+    def first_fill(self, n_levels: Ints, threads: Threads) -> tuple[Coding, StartFit]:
+        """How the columns are coded, and where chains set out from."""
 
     @abstractmethod
     def plans(self, targets: list[int]) -> list[Batching]:
         """Every picking of rows that a chain over `targets` makes."""
 
     @abstractmethod
-    def begin(self, seed: int, threads: Threads) -> None:
-        """Prepare a new chain."""
+    def schedule(
+        self, filling: Filling, targets: list[int], seed: int, threads: Threads, advance: Advance
+    ) -> Iterator[Fitted]:
+        """Fit one step after another. `advance` hears of each column and round, done or skipped."""
 
-    @abstractmethod
-    def learn(
-        self, filling: Filling, links: list[Link], column: int, seed: int, threads: Threads
-    ) -> Lesson: ...
+    def run(self, targets: list[int], seed: int, threads: Threads, advance: Advance, *, keep: bool) -> Run:
+        """Fit and fill the `targets` columns. Without `keep`, the chain that comes back cannot fill new rows."""
+        filling = Filling(self.table, self.coding, self.first.completed.copy())
+        schedule = self.schedule(filling, targets, seed, threads, advance)
+        steps, trace = run_chain(schedule, filling, self.settings.max_iter, threads, keep=keep)
+        return Run(Chain(self.coding, self.first.start, steps), filling.values, trace)
+
+
+def step_seed(seed: int, number: int, column: int) -> int:
+    """Seeds follow the round and the column, so that skipping a complete column changes nothing."""
+    return scramble(scramble(seed, number), column)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from qstat import archive
+from qstat.api import dispatch
 from qstat.arrays import Seed
 from qstat.dpp.sampler import Sampler
 from qstat.errors import InputError
-from qstat.imputation.indicators import indicator_names, with_indicators
-from qstat.imputation.methods import recipe_for
-from qstat.imputation.model import Model, fit
-from qstat.imputation.settings import TUNABLE
+from qstat.imputation.indicators import indicator_names
+from qstat.imputation.model import Model
+from qstat.imputation.options import Options
+from qstat.imputation.saving import save_model
 from qstat.tables.column import listing
 
 
@@ -32,6 +32,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         preset: str = "default",
         exclude: Iterable[Hashable] | None = None,
         categorical: Iterable[Hashable] | None = None,
+        na: Mapping[Any, Any] | None = None,
         bounds: Mapping[Any, Any] | None = None,
         add_indicator: bool = False,
         n_estimators: int | None = None,
@@ -43,20 +44,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         n_jobs: int | None = None,
         progress: bool = True,
     ) -> None:
-        self.sampler = sampler
-        self.preset = preset
-        self.exclude = exclude
-        self.categorical = categorical
-        self.bounds = bounds
-        self.add_indicator = add_indicator
-        self.n_estimators = n_estimators
-        self.max_iter = max_iter
-        self.min_samples_leaf = min_samples_leaf
-        self.batch_size = batch_size
-        self.max_rows = max_rows
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.progress = progress
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     @classmethod
     def paper(cls, sampler: str | Sampler | None = None, **params: Any) -> Self:
@@ -81,7 +69,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise InputError(f"X has {X.shape[1]} features, but {expected}.")
-        filled = self.model_.transform(X, where=where, n_jobs=self.n_jobs)
+        filled = dispatch.transform(self.model_, X, where=where, n_jobs=self.n_jobs)
         return self._finish(X, self._in_fitted_order(filled))
 
     def _in_fitted_order(self, table: Any) -> Any:
@@ -100,10 +88,8 @@ class _Imputer(TransformerMixin, BaseEstimator):
         return table[[name for name in fitted if name not in absent] + new]
 
     def _fit(self, X: Any, *, fill: bool, where: Any = None) -> Any:
-        options = {
-            name: value for name, value in self.get_params(deep=False).items() if name != "add_indicator"
-        }
-        model, filled = fit(X, recipe_for(self._method, **options), where=where, fill=fill)
+        options = Options.of(method=self._method, **self.get_params(deep=False))
+        model, filled = dispatch.fit(X, options, where=where, fill=fill)
         self._adopt(model)
         return filled
 
@@ -115,13 +101,13 @@ class _Imputer(TransformerMixin, BaseEstimator):
         self.model_ = model
         names = [column.name for column in model.schema.columns]
         self.n_features_in_ = len(names)
-        self.n_iter_ = int(np.isfinite(model.trace_values[:, :, 0]).any(axis=1).sum())
+        self.n_iter_ = int(model.history.rounds.max())
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.named and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
 
     def _finish(self, X: Any, filled: Any) -> Any:
-        return with_indicators(self.model_, X, filled) if self.add_indicator else filled
+        return dispatch.marked(self.model_, X, filled) if self.add_indicator else filled
 
     def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> Any:
         check_is_fitted(self)
@@ -166,7 +152,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model for `qstat.load`. The file holds no row of the table, and no code."""
-        archive.save(path, "imputer", {**self._fitted().state(), "add_indicator": bool(self.add_indicator)})
+        save_model(replace(self._fitted(), add_indicator=bool(self.add_indicator)), path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -219,6 +205,7 @@ class DPPMICE(_Imputer):
         preset: str = "default",
         exclude: Iterable[Hashable] | None = None,
         categorical: Iterable[Hashable] | None = None,
+        na: Mapping[Any, Any] | None = None,
         bounds: Mapping[Any, Any] | None = None,
         add_indicator: bool = False,
         n_donors: int | None = None,
@@ -235,19 +222,8 @@ class DPPMICE(_Imputer):
         self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
 
-def restore(state: dict[str, Any]) -> _Imputer:
+def estimator_of(model: Model) -> _Imputer:
     """The estimator of a saved model. Its parameters give the same roles and settings if it is fitted again."""
-    model = Model.from_state(state)
-    settings = model.chain.settings
-    tuning = {name: value for name, value in asdict(settings).items() if name in TUNABLE}
-    if not settings.draws:
-        del tuning["n_donors"]
-    estimator = (DPPMICE if settings.draws else DPPMissForest)(
-        model.sampler_name,
-        preset="paper" if settings.paper else "default",
-        add_indicator=state.get("add_indicator", False),
-        **model.role_options,
-        **tuning,
-    )
+    estimator = {"missforest": DPPMissForest, "mice": DPPMICE}[model.family](**model.options)
     estimator._adopt(model)
     return estimator

@@ -1,6 +1,6 @@
 """Improving a prediction with a forest on its residuals, weighted by out-of-bag error."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,13 +22,21 @@ class Boosted(NamedTuple):
     trees: Trees
     weight: float
     intercept: Floats
-    unseen: Floats  # that prediction, out of bag
+    oob: Floats  # that prediction, out of bag
     base_error: float
     error: float
 
 
-@kernel
 def boost(
+    coded: Floats, dims: Ints, targets: Floats, base: Floats, subsets: Ints, rows: Ints, growth: Growth, seed: int
+) -> Boosted:  # fmt: skip
+    """Grow a forest on `coded[:, dims]`, whose rows are the columns `rows` of `subsets`."""
+    arrays, *fit = _boost(*_in_blocks(coded, dims), targets, base, subsets, rows, growth, seed)
+    return Boosted._make([Trees(*arrays), *fit])
+
+
+@kernel
+def _boost(
     features: Floats,
     lanes: Ints,
     targets: Floats,
@@ -37,11 +45,8 @@ def boost(
     rows: Ints,
     growth: Growth,
     seed: int,
-) -> Boosted:
-    """Grow on `features` from `in_blocks`, whose rows are the columns `rows` of `subsets`.
-
-    Each tree is read twice, as grown and with its small splits shrunk, and both readings get a weight.
-    """
+) -> tuple[Any, ...]:
+    """Each tree is read twice, as grown and with its small splits shrunk, and both readings get a weight."""
     counts = np.empty((len(subsets), len(rows)), np.uint8)
     for tree in range(len(subsets)):
         for i, row in enumerate(rows):
@@ -54,12 +59,13 @@ def boost(
             mean += (targets[i, k] - _BASE_SHARE * base[i, k]) / n_rows
         for i in range(n_rows):
             residuals[i, k] = targets[i, k] - _BASE_SHARE * base[i, k] - mean
-    trees, sizes = grow(features, np.empty((0, 0), np.uint32), residuals, counts, growth, seed, np.int64(0))
+    arrays, sizes = grow(features, np.empty((0, 0), np.uint32), residuals, counts, growth, seed, np.int64(0))
+    trees = Trees(*arrays)
     readings = _two_readings(trees, sizes)
-    unseen, _ = out_of_bag(
+    oob, _ = out_of_bag(
         Trees(trees.roots, trees.feature, trees.threshold, trees.jump, readings), features, counts
     )
-    weights, intercept = _blend(base, unseen, targets)
+    weights, intercept = _blend(base, oob, targets)
     for node in range(len(sizes)):
         trees.feature[node] = lanes[trees.feature[node]]
         share = (trees.jump[node] == 0) / len(counts)
@@ -69,23 +75,23 @@ def boost(
             )
     for i in range(n_rows):
         for k in range(n_outputs):
-            forest = weights[1] * unseen[i, k] + weights[2] * unseen[i, n_outputs + k]
+            forest = weights[1] * oob[i, k] + weights[2] * oob[i, n_outputs + k]
             residuals[i, k] = intercept[k] + weights[0] * base[i, k] + forest
     errors = relative_error(base, targets), relative_error(residuals, targets)
-    return Boosted(trees, weights[0], intercept, residuals, *errors)
+    return arrays, weights[0], intercept, residuals, errors[0], errors[1]
 
 
 @kernel
-def in_blocks(described: Floats, dims: Ints) -> tuple[Floats, Ints]:
-    """`described[:, dims]`, with repeats to fill whole SIMD blocks, and the dimension in each lane."""
+def _in_blocks(coded: Floats, dims: Ints) -> tuple[Floats, Ints]:
+    """`coded[:, dims]`, with repeats to fill whole SIMD blocks, and the dimension in each lane."""
     lanes = np.zeros(max(1, -(-len(dims) // WIDTH)) * WIDTH, np.uint32)
-    features = np.zeros((len(described), len(lanes)), np.float32)
+    features = np.zeros((len(coded), len(lanes)), np.float32)
     if len(dims):
         for lane in range(len(lanes)):
             lanes[lane] = dims[lane % len(dims)]
-        for row in range(len(described)):
+        for row in range(len(coded)):
             for lane in range(len(lanes)):
-                features[row, lane] = described[row, lanes[lane]]
+                features[row, lane] = coded[row, lanes[lane]]
     return features, lanes
 
 
@@ -108,13 +114,13 @@ def _two_readings(trees: Trees, sizes: Floats) -> Floats:
 
 
 @summing_kernel
-def _blend(base: Floats, unseen: Floats, targets: Floats) -> tuple[Floats, Floats]:
+def _blend(base: Floats, oob: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """Non-negative least squares of the targets on the base and the two readings, with an intercept."""
     n_rows, n_outputs = targets.shape
     means, gram, terms = np.zeros((n_outputs, 4)), np.zeros((4, 4)), np.empty((4, n_rows))
     for k in range(n_outputs):
         for i in range(n_rows):
-            terms[0, i], terms[1, i], terms[2, i] = base[i, k], unseen[i, k], unseen[i, n_outputs + k]
+            terms[0, i], terms[1, i], terms[2, i] = base[i, k], oob[i, k], oob[i, n_outputs + k]
             terms[3, i] = targets[i, k]
         for a in range(4):
             for i in range(n_rows):

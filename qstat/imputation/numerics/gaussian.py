@@ -4,7 +4,7 @@ import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
 from qstat.hashing import scramble
-from qstat.imputation.conditioning import Conditioned, Gaussian, block_offsets, condition, invert
+from qstat.imputation.numerics.conditioning import Conditioned, Gaussian, block_offsets, condition, invert
 from qstat.kernels import Threads, kernel
 
 _EM_STEPS = 6

@@ -6,7 +6,7 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.hashing import below, scramble
-from qstat.imputation.sweeps import add_linear, linear_terms
+from qstat.imputation.numerics.column_models import NO_PRODUCTS, add_linear, linear_terms
 from qstat.kernels import inlined, kernel
 
 _WINDOW = 24  # With several outputs, donors are sought this far to each side in the order of `keys`.
@@ -25,7 +25,7 @@ class Donors(NamedTuple):
     residuals: Floats = _NONE  # (donors,) standardised
     sizes: Floats = _NONE  # (donors,) the absolute residual that `spread` expects
     spread: Floats = _NONE  # as `Regression.spread`
-    ladder: Floats = _NONE  # all observed values, rising
+    sorted_values: Floats = _NONE  # all observed values, rising
 
 
 def gather_donors(predictions: Floats, patterns: Floats, values: Floats, *others: Floats) -> Donors:
@@ -37,7 +37,7 @@ def gather_donors(predictions: Floats, patterns: Floats, values: Floats, *others
 
 def expected_sizes(spread: Floats, coded: Floats, rows: Ints) -> Floats:
     sizes = np.zeros((len(rows), 1), np.float32)
-    terms = linear_terms(coded, rows, np.arange(len(spread) - 2), rows[:0])
+    terms = linear_terms(coded, rows, np.arange(len(spread) - 2), NO_PRODUCTS)
     add_linear(spread[np.newaxis, :-1].astype(np.float32), terms, sizes)
     return np.maximum(sizes[:, 0], spread[-1], dtype=np.float64)
 
@@ -48,15 +48,17 @@ def adjusted(donors: Donors, chosen: Ints, predictions: Floats, sizes: Floats, u
 
     Unmoved, values are biased where donors are scarce. Moved all the way, they trust the model too far there.
     """
-    values, ladder = donors.values[chosen], donors.ladder
-    heap = max(2, int(_HEAP * len(ladder)))
+    values, sorted_values = donors.values[chosen], donors.sorted_values
+    heap = max(2, int(_HEAP * len(sorted_values)))
     for i, donor in enumerate(chosen):
-        place = np.searchsorted(ladder, values[i])
-        if place + heap < len(ladder) and ladder[place + heap] == values[i]:
+        place = np.searchsorted(sorted_values, values[i])
+        if place + heap < len(sorted_values) and sorted_values[place + heap] == values[i]:
             continue
         stretch = donors.residuals[donor] * (sizes[i] / donors.sizes[donor] - 1)
         wanted = values[i] + _ADJUSTED_SHARE * unit * (predictions[i, 0] - donors.keys[donor] + stretch)
-        values[i] = ladder[_nearest_by_key(ladder, wanted, np.searchsorted(ladder, wanted), 0)]
+        values[i] = sorted_values[
+            _nearest_by_key(sorted_values, wanted, np.searchsorted(sorted_values, wanted), 0)
+        ]
     return values
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from qstat.errors import InputError
-from qstat.report.page import new_figure
+from qstat.figures import new_figure
 
 
 def plot_trace(trace: pd.DataFrame, rhat: pd.DataFrame, columns: Sequence[Hashable]) -> Any:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Floats, Ints
-from qstat.imputation.sweeps import linear_terms
+from qstat.imputation.numerics.column_models import all_products, linear_terms
 
 _CROSSED_COLUMNS, _ROWS_TO_CROSS = 4, 100
 _RIDGE_A_DIMENSION, _LEAST_RIDGE, _PRODUCT_RIDGE = 0.1, 1e-4, 3.0
@@ -14,14 +14,16 @@ _LEAST_SPREAD = 0.3  # of the mean absolute residual
 
 class Predictors(NamedTuple):
     dims: Ints
-    crossed: Ints  # those whose products are terms too
+    products: Ints  # (products, 2): pairs of dimensions whose product is a term too
     units: Floats  # of the ridge, for every dimension of the table
 
     @classmethod
     def of(cls, dims: Ints, starts: Ints, units: Floats, n_rows: int) -> "Predictors":
         """`dims` falls in relevance. The best dimension of each of the best columns is crossed."""
         firsts = np.sort(np.unique(np.searchsorted(starts, dims, side="right"), return_index=True)[1])
-        return cls(dims, dims[firsts[: _CROSSED_COLUMNS if n_rows >= _ROWS_TO_CROSS else 0]], units)
+        return cls(
+            dims, all_products(dims[firsts[: _CROSSED_COLUMNS if n_rows >= _ROWS_TO_CROSS else 0]]), units
+        )
 
 
 class Regression(NamedTuple):
@@ -32,11 +34,11 @@ class Regression(NamedTuple):
     optimism: float  # terms over rows
 
 
-def regress(described: Floats, targets: Floats, predictors: Predictors, *, is_number: bool) -> Regression:
+def regress(coded: Floats, targets: Floats, predictors: Predictors, *, is_number: bool) -> Regression:
     """A number is fitted twice, the second time with each row weighted by its spread."""
-    dims, crossed, units = predictors
-    n_rows, n_plain = len(described), len(dims) + 1
-    terms = linear_terms(described, np.arange(n_rows), dims, crossed)
+    dims, products, units = predictors
+    n_rows, n_plain = len(coded), len(dims) + 1
+    terms = linear_terms(coded, np.arange(n_rows), dims, products)
     ridge = np.full(terms.shape[1], _PRODUCT_RIDGE)
     ridge[:n_plain] = np.append(units[dims], 0) * (_LEAST_RIDGE * n_rows + _RIDGE_A_DIMENSION * n_plain)
     penalty = np.diag(ridge)

@@ -9,17 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.imputation.coding import Coding
-from qstat.imputation.conditioning import Conditioned, Gaussian, condition, hide
-from qstat.imputation.gaussian import fit_gaussian, pairwise_moments
+from qstat.imputation.numerics.codes import Coding
+from qstat.imputation.numerics.conditioning import Conditioned, Gaussian, condition, hide
+from qstat.imputation.numerics.gaussian import fit_gaussian, pairwise_moments
 from qstat.kernels import Threads
 
 _ONE_GROUP_UP_TO, _DIMS_A_GROUP = 160, 100
 
 
+class Group(NamedTuple):
+    dims: Ints
+    gaussian: Gaussian
+
+
 class Start(NamedTuple):
     mean: Floats  # (dimensions,)
-    groups: list[tuple[Ints, Gaussian]]  # with the dimensions of each; none for the paper's start
+    groups: list[Group]  # none for the paper's start
 
     def complete(self, coded: Floats) -> Floats:
         """Fill the blanks of `coded` in place, and return it. Rows do not affect each other."""
@@ -34,7 +39,7 @@ class Start(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Started:
+class StartFit:
     """A start, and the training rows under it."""
 
     start: Start
@@ -42,20 +47,20 @@ class Started:
     parts: list[Conditioned]  # one a group
     relevance: Floats  # (columns, dimensions): plain plus partial correlation, unsigned
 
-    def hidden(self, block: slice, rows: Ints) -> Floats:
+    def masked(self, block: slice, rows: Ints) -> Floats:
         """`completed[rows]` as they would be with the dimensions of `block` blank too."""
         if len(self.parts) == 1:
             return hide(self.parts[0], block.start, block.stop, rows)
-        described = self.completed[rows]
+        masked = self.completed[rows]
         for (dims, _), part in zip(self.start.groups, self.parts, strict=True):
             for first in np.flatnonzero(dims == block.start).tolist():
-                described[:, dims] = hide(part, first, first + block.stop - block.start, rows)
-        return described
+                masked[:, dims] = hide(part, first, first + block.stop - block.start, rows)
+        return masked
 
 
-def mean_start(coded: Floats, coding: Coding) -> Started:
+def mean_start(coded: Floats, coding: Coding) -> StartFit:
     start = Start(np.nanmean(coded[:, : coding.starts[-1]], axis=0, dtype=np.float64), [])
-    return Started(start, start.complete(coded), [], np.empty((0, 0)))
+    return StartFit(start, start.complete(coded), [], np.empty((0, 0)))
 
 
 def ridge_units(coding: Coding) -> Floats:
@@ -63,12 +68,12 @@ def ridge_units(coding: Coding) -> Floats:
     return np.repeat(np.where(coding.n_levels > 0, 0.25, 1.0), np.diff(coding.starts))
 
 
-def gaussian_start(coded: Floats, coding: Coding, threads: Threads, *, for_hiding: bool) -> Started:
+def gaussian_start(coded: Floats, coding: Coding, threads: Threads, *, for_hiding: bool) -> StartFit:
     """`coded` is completed in place."""
     units, widths = ridge_units(coding), np.diff(coding.starts)
     mean, covariance, n_observed = pairwise_moments(coded[:, : len(units)])
     relevance = _unsigned_correlation(covariance)
-    groups: list[tuple[Ints, Gaussian]] = []
+    groups: list[Group] = []
     parts = []
     for columns in _related_columns(relevance, coding.starts):
         dims = np.flatnonzero(np.repeat(columns, widths))
@@ -86,9 +91,9 @@ def gaussian_start(coded: Floats, coding: Coding, threads: Threads, *, for_hidin
         if not whole:
             coded[:, dims] = part.completed
         relevance[square] = sum(map(_unsigned_correlation, part.gaussian[1:]))
-        groups.append((dims, part.gaussian))
+        groups.append(Group(dims, part.gaussian))
         parts.append(part)
-    return Started(Start(mean, groups), coded, parts, np.maximum.reduceat(relevance, coding.starts[:-1]))
+    return StartFit(Start(mean, groups), coded, parts, np.maximum.reduceat(relevance, coding.starts[:-1]))
 
 
 def _related_columns(correlation: Floats, starts: Ints) -> Bools:

@@ -1,0 +1,67 @@
+"""The flags of a fit, which follow from the declarations in `qstat.imputation.options`."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from qstat.cli import reading
+from qstat.errors import InputError
+from qstat.imputation.options import DECLARATIONS, Declaration
+
+
+class _Form(NamedTuple):
+    """How one kind of option is typed, and how that becomes its value for a table."""
+
+    arguments: dict[str, Any]
+    value: Callable[[Any, Any], Any] = lambda given, table: given
+
+
+def _range(given: str) -> tuple[str, tuple[float | None, float | None]]:
+    name, _, ends = given.rpartition("=")
+    try:
+        low, high = (float(end) if end else None for end in ends.split(":"))
+    except ValueError:
+        raise InputError(f"--bounds takes COLUMN=LOW:HIGH, such as age=18:100, not {given!r}.") from None
+    return name, (low, high)
+
+
+_SEVERAL = {"nargs": "+", "action": "extend"}
+_FORMS = {
+    "choice": _Form({}),
+    "count": _Form({"type": int, "metavar": "N"}),
+    "seed": _Form({"type": int, "metavar": "SEED"}),
+    "switch": _Form({"action": argparse.BooleanOptionalAction}),
+    "columns": _Form({"metavar": "COLUMN", **_SEVERAL}, reading.names),
+    "ranges": _Form(
+        {"metavar": "COLUMN=LOW:HIGH", **_SEVERAL}, lambda given, table: dict(map(_range, given))
+    ),
+}
+
+
+def _flagged() -> Iterator[tuple[str, str, Declaration]]:
+    """Each option that has a flag, with the flag's name among the parsed arguments."""
+    for name, declaration in DECLARATIONS.items():
+        if declaration.flag is not None:
+            yield name, declaration.flag.lstrip("-") or name, declaration
+
+
+# What --model cannot be used with.
+FITTING = tuple(attribute for name, attribute, _ in _flagged() if name != "n_jobs")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the fit")
+    for _, attribute, declaration in _flagged():
+        summary = "; ".join(filter(None, [", ".join(declaration.choices), declaration.summary]))
+        group.add_argument(
+            "--" + attribute.replace("_", "-"), help=summary, **_FORMS[declaration.kind].arguments
+        )
+
+
+def given(arguments: argparse.Namespace, table: Any) -> dict[str, Any]:
+    """The options that were typed, under their Python names."""
+    return {
+        name: _FORMS[declaration.kind].value(typed, table)
+        for name, attribute, declaration in _flagged()
+        if (typed := getattr(arguments, attribute)) is not None
+    }

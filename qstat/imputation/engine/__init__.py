@@ -1,0 +1,1 @@
+"""What every learner runs on: the encoded table, the first fill, the steps and the chain."""

@@ -1,0 +1,59 @@
+"""Fitting one chain on a table in memory."""
+
+from typing import Any
+
+from qstat.dpp.subsets import announced, root_seed
+from qstat.imputation.engine.prepare import Prepared, prepare
+from qstat.imputation.fills import Fills
+from qstat.imputation.learners import LEARNERS
+from qstat.imputation.model import Model
+from qstat.imputation.options import Options
+from qstat.kernels import threads
+from qstat.progress import progress_bar
+
+
+def fit(
+    table: Any, options: Options, *, where: Any = None, for_new_rows: bool = True, fill: bool = True
+) -> tuple[Model, Fills | None]:
+    """The fitted model and, with `fill`, the table's fills."""
+    budget = LEARNERS[options.family, options.preset].row_budget
+    return fit_prepared(
+        prepare(table, options, budget, where=where), options, for_new_rows=for_new_rows, fill=fill
+    )
+
+
+def fit_prepared(
+    prepared: Prepared, options: Options, *, for_new_rows: bool, fill: bool
+) -> tuple[Model, Fills | None]:
+    """Without `for_new_rows`, complete columns get no model."""
+    targets = [column for column, count in enumerate(prepared.n_blank) if count or for_new_rows]
+    from_run = fill and prepared.learns_from_all
+    with threads(options.n_jobs) as pool:
+        learner = LEARNERS[options.family, options.preset](prepared, options, pool)
+        settings, seed = learner.settings, root_seed(learner.sampler, options.random_state)
+        with (
+            announced(learner.sampler, learner.plans(targets)),
+            progress_bar(settings.max_iter * len(targets), "Fitting", shown=options.progress) as bar,
+        ):
+            chain, trained, trace = learner.run(
+                targets, seed, pool, bar.update, keep=for_new_rows or not from_run
+            )
+        values = prepared.at_cells(trained) if from_run else None
+        del learner, trained  # On a large table, filling needs their room.
+        if fill and values is None:
+            values = chain.fills(prepared.table, prepared.cells, pool, progress=options.progress)
+    sampler = options.chosen_sampler
+    model = Model(
+        schema=prepared.schema,
+        chain=chain,
+        family=options.family,
+        preset=options.preset,
+        settings=settings,
+        sampler_name=sampler if isinstance(sampler, str) else repr(sampler),
+        add_indicator=bool(options.add_indicator),
+        history=trace,
+        n_blank=prepared.n_blank,
+        n_rows=prepared.table.n_rows,
+        n_training_rows=len(prepared.rows),
+    )
+    return model, None if values is None else Fills.of(prepared.schema, prepared.cells, [values])

@@ -1,0 +1,61 @@
+"""What the two default learners share: a Gaussian start, and forests on the residuals of a linear prediction."""
+
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from qstat.arrays import Ints
+from qstat.dpp.subsets import RANK_K, Batching, half_batch_size, pick_subsets
+from qstat.forest.growing import NO_LIMIT, Growth
+from qstat.imputation.engine.coding import fit_coding
+from qstat.imputation.engine.start import StartFit, gaussian_start
+from qstat.imputation.learners.base import Learner
+from qstat.imputation.numerics.codes import Coding, coded_rows
+from qstat.kernels import Threads
+
+COARSE_SPLITS = 250  # A tree's rows over its smallest split node
+MOST_PREDICTORS = 128  # dimensions
+_MOST_TREE_ROWS = 16_000
+
+
+class ResidualForests(Learner):
+    """Rows are picked once a chain, and serve every column."""
+
+    masks_targets: ClassVar[bool] = False
+
+    @property
+    def n_forests(self) -> int:
+        """Sets of subsets."""
+        return 1
+
+    def first_fill(self, n_levels: Ints, threads: Threads) -> tuple[Coding, StartFit]:
+        coding = fit_coding(self.table.values, n_levels, plain=False)
+        coded = coded_rows(coding, self.table.values)
+        return coding, gaussian_start(coded, coding, threads, for_hiding=self.masks_targets)
+
+    def plans(self, targets: list[int]) -> list[Batching]:
+        shape, n_trees = self.blank.shape[::-1], self.n_forests * self.settings.n_estimators
+        bounded = RANK_K * -(-shape[0] // _MOST_TREE_ROWS)
+        size = self.settings.batch_size or max(half_batch_size(shape[1]), bounded)
+        return [Batching.plan(shape, n_trees, size, self.sampler, by_ranks=True)]
+
+    def subsets(self, seed: int, threads: Threads) -> list[Ints]:
+        """For each forest, how often each tree trains on each row."""
+        features = self.first.completed[:, self.coding.starts[:-1]]
+        counts = pick_subsets(
+            features, np.arange(len(features)), self.plans([])[0], self.sampler, seed, threads
+        )
+        return np.split(counts, self.n_forests)
+
+    @cached_property
+    def predictors(self) -> list[Ints]:
+        """Each column's dimensions to learn from, most relevant first."""
+        widths = np.diff(self.coding.starts)
+        # A column's own dimensions sort last, and are cut off.
+        own = np.eye(len(widths), dtype=bool).repeat(widths, axis=1)
+        ranked = np.argsort(np.where(own, 1, -self.first.relevance), kind="stable")
+        return [dims[:-width][:MOST_PREDICTORS] for dims, width in zip(ranked, widths, strict=True)]
+
+    def growth(self, tree_rows: int, splits: int) -> Growth:
+        return Growth(self.settings.min_samples_leaf, max(4, tree_rows // splits), NO_LIMIT, 2, 1)

@@ -1,0 +1,125 @@
+"""Fitted column models, packed so that one kernel call applies several of them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats, Ints
+from qstat.forest.trees import Trees, sum_leaves
+from qstat.kernels import kernel, summing_kernel
+
+NO_PRODUCTS = np.empty((0, 2), np.int64)
+_ROWS_OF_TERMS = 64  # at a time, so that they stay in the cache
+
+
+class ColumnModel(NamedTuple):
+    """One column's outputs from a coded row: a linear part plus the sum of a forest's leaves."""
+
+    column: int
+    linear: Floats  # (outputs, terms) float32, as `linear_terms` orders them for every dimension
+    trees: Trees
+    products: Ints = NO_PRODUCTS
+
+
+class PackedModels(NamedTuple):
+    """The arrays of several `ColumnModel`s, end to end. Each `*_starts` has one more entry than `columns`."""
+
+    columns: Ints
+    output_starts: Ints  # into `linear`
+    tree_starts: Ints  # into `roots`
+    node_starts: Ints  # into `feature`, `threshold` and `jump`
+    value_starts: Ints  # into `value`
+    linear: Floats
+    roots: Ints
+    feature: Ints
+    threshold: Floats
+    jump: Ints
+    value: Floats  # flattened
+    products: Ints  # shared by the models
+
+
+def pack(models: Sequence[ColumnModel]) -> PackedModels:
+    forests = [model.trees for model in models]
+    parts = [
+        (model.linear, trees.roots, trees.feature, trees.threshold, trees.jump, trees.value.ravel())
+        for model, trees in zip(models, forests, strict=True)
+    ]
+    sizes = [(len(linear), len(roots), len(jump), len(value)) for linear, roots, _, _, jump, value in parts]
+    starts = np.cumsum([(0, 0, 0, 0), *sizes], axis=0, dtype=np.int64).T.copy()
+    arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    columns = np.array([model.column for model in models], np.int64)
+    return PackedModels._make([columns, *starts, *arrays, models[0].products])
+
+
+def all_products(dims: Ints) -> Ints:
+    """(products, 2): every pair of `dims`, squares included."""
+    pairs = [(first, second) for place, first in enumerate(dims) for second in dims[: place + 1]]
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+@kernel
+def linear_terms(coded: Floats, rows: Ints, dims: Ints, products: Ints) -> Floats:
+    """`coded[rows][:, dims]`, a one, and the product of each pair of dimensions in `products`."""
+    n_dims = len(dims)
+    terms = np.empty((len(rows), n_dims + 1 + len(products)))
+    for i, row in enumerate(rows):
+        for j in range(n_dims):
+            terms[i, j] = coded[row, np.uint64(dims[j])]
+        terms[i, n_dims] = 1.0
+        for term in range(len(products)):
+            first, second = coded[row, products[term, 0]], coded[row, products[term, 1]]
+            # Factors level off at two SDs, so that products do not run away in the tails.
+            terms[i, n_dims + 1 + term] = (first / np.sqrt(1 + first**2 / 4)) * (
+                second / np.sqrt(1 + second**2 / 4)
+            )
+    return terms
+
+
+@summing_kernel
+def add_linear(linear: Floats, terms: Floats, out: Floats) -> None:
+    """out += terms @ linear.T. BLAS would make a row's sum depend on the number of rows."""
+    for i in range(len(terms)):
+        for k in range(len(linear)):
+            total = 0.0
+            for j in range(terms.shape[1]):
+                total += linear[k, j] * terms[i, j]
+            out[i, k] += total
+
+
+@kernel
+def predict(
+    models: PackedModels, chosen: Ints, starts: Ints, blank: Bools, before: Floats, after: Floats
+) -> None:
+    """Write what the `chosen` models predict from `before` into the blanks of `after`. `blank` is (columns, rows).
+
+    Nothing is written until all is predicted, so the two may be one array.
+    """
+    found, dims = [], np.arange(starts[-1])
+    for model in chosen:
+        rows = np.empty(len(before) + 1, np.int64)
+        column, count = models.columns[model], 0
+        for row in range(len(before)):
+            rows[count] = row
+            count += blank[column, row]
+        nodes = slice(models.node_starts[model], models.node_starts[model + 1])
+        linear = models.linear[models.output_starts[model] : models.output_starts[model + 1]]
+        value = models.value[models.value_starts[model] : models.value_starts[model + 1]]
+        trees = Trees(
+            models.roots[models.tree_starts[model] : models.tree_starts[model + 1]],
+            models.feature[nodes],
+            models.threshold[nodes],
+            models.jump[nodes],
+            value.reshape(len(value) // len(linear), len(linear)),
+        )
+        predicted = sum_leaves(trees, before, rows[:count])
+        for first in range(0, count, _ROWS_OF_TERMS):
+            terms = linear_terms(
+                before, rows[first : min(first + _ROWS_OF_TERMS, count)], dims, models.products
+            )
+            add_linear(linear, terms, predicted[first:])
+        found.append((starts[column], rows, predicted))
+    for start, rows, predicted in found:
+        for i in range(len(predicted)):
+            for k in range(predicted.shape[1]):
+                after[rows[i], start + k] = predicted[i, k]

@@ -1,0 +1,104 @@
+"""Whether a loaded model's arrays fit together. Kernels do not check bounds, so loading does."""
+
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from qstat.imputation.engine.start import Start
+from qstat.imputation.engine.steps import Decode, Match, Predict
+from qstat.imputation.model import Model
+from qstat.imputation.numerics.codes import N_KNOTS, Coding
+from qstat.imputation.numerics.column_models import PackedModels
+from qstat.tables import Schema
+
+
+def check_model(model: Model) -> None:
+    coding = model.chain.coding
+    _check_coding(coding, model.schema)
+    _check_start(model.chain.start, coding.n_dims)
+    for step in model.chain.steps:
+        require(step.columns.ndim == 1, (step.columns >= 0) & (step.columns < len(coding.outputs)))
+        check_step(step, coding)
+
+
+def require(*conditions: Any) -> None:
+    if not all(np.all(condition) for condition in conditions):
+        raise ValueError("its arrays do not fit together")
+
+
+def _check_coding(coding: Coding, schema: Schema) -> None:
+    n_columns, widths = len(schema.modelled), np.diff(coding.starts)
+    require(
+        coding.n_levels.tolist() == [len(column.levels) for column in schema.modelled],
+        coding.starts.shape == (n_columns + 1,) and coding.outputs.shape == (n_columns,),
+        {part.shape for part in (coding.low, coding.high, coding.centre, coding.spread)} == {(n_columns,)},
+        coding.quantiles.shape == coding.scores.shape == (n_columns, N_KNOTS),
+        coding.starts[0] == 0 and coding.outputs >= 1,
+        np.where(
+            coding.n_levels > 0, widths == coding.outputs, (coding.outputs == 1) & np.isin(widths, (1, 2))
+        ),
+        coding.code_starts.tolist() == [0, *np.cumsum(coding.n_levels * widths)],
+        coding.codes.shape == (coding.code_starts[-1],),
+    )
+
+
+def _check_start(start: Start, n_dims: int) -> None:
+    require(start.mean.shape == (n_dims,))
+    for dims, (mean, covariance, precision) in start.groups:
+        require(dims.shape == mean.shape == (len(dims),), (dims >= 0) & (dims < n_dims))
+        require(covariance.shape == precision.shape == (len(dims), len(dims)))
+
+
+def _check_models(models: PackedModels, coding: Coding) -> None:
+    starts = np.stack([models.output_starts, models.tree_starts, models.node_starts, models.value_starts])
+    require(len(models.columns) > 0, starts.shape == (4, len(models.columns) + 1), starts[:, 0] == 0)
+    n_outputs, n_trees, n_nodes, n_values = np.diff(starts)
+    require(n_outputs == coding.outputs[models.columns], n_trees >= 0, n_nodes >= 0)
+    require(
+        models.linear.shape == (n_outputs.sum(), coding.n_dims + 1 + len(models.products)),
+        models.products.shape[1:] == (2,) and models.roots.shape == (n_trees.sum(),),
+        models.feature.shape == models.threshold.shape == models.jump.shape == (n_nodes.sum(),),
+        models.value.shape == (n_values.sum(),) and n_values == n_nodes * n_outputs,
+    )
+    left_to_end = np.repeat(models.node_starts[1:], n_nodes) - np.arange(n_nodes.sum())
+    require(
+        (models.roots >= 0) & (models.roots < np.repeat(n_nodes, n_trees)),
+        models.feature < coding.n_dims,
+        (models.products >= 0) & (models.products < coding.n_dims),
+        np.where(models.jump == 0, models.threshold == np.inf, models.jump < left_to_end - 1),
+    )
+
+
+@singledispatch
+def check_step(step: Any, coding: Coding) -> None:
+    raise NotImplementedError(f"no check for the step {type(step).__name__}")
+
+
+@check_step.register
+def _(step: Decode, coding: Coding) -> None:
+    """It has its columns alone."""
+
+
+@check_step.register
+def _(step: Predict, coding: Coding) -> None:
+    _check_models(step.models, coding)
+
+
+@check_step.register
+def _(step: Match, coding: Coding) -> None:
+    _check_models(step.models, coding)
+    donors, (column,) = step.donors, step.columns
+    n_levels = coding.n_levels[column]
+    require(
+        step.n_donors >= 1,
+        donors.values.shape == donors.keys.shape == (len(donors.keys),) and len(donors.keys) > 0,
+        donors.predictions.shape == (len(donors.keys), coding.outputs[column]),
+        np.diff(donors.keys) >= 0,
+        n_levels == 0 or (donors.values >= 0) & (donors.values < n_levels),
+    )
+    if len(donors.spread):
+        require(
+            n_levels == 0 and donors.spread.shape == (coding.n_dims + 2,) and len(donors.sorted_values) > 0,
+            donors.residuals.shape == donors.sizes.shape == donors.keys.shape,
+        )

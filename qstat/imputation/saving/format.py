@@ -1,0 +1,108 @@
+"""The fields of a saved imputer, format 2. The names on the left are the file's, and never change."""
+
+from qstat.imputation.engine.chain import Chain, Trace
+from qstat.imputation.engine.start import Group, Start
+from qstat.imputation.engine.steps import Decode, Match, Predict
+from qstat.imputation.learners import Settings
+from qstat.imputation.model import Model
+from qstat.imputation.numerics.codes import Coding
+from qstat.imputation.numerics.column_models import PackedModels
+from qstat.imputation.numerics.conditioning import Gaussian
+from qstat.imputation.numerics.donors import Donors
+from qstat.imputation.saving.records import (
+    FLOATS,
+    INTEGER,
+    INTS,
+    SINGLES,
+    SWITCH,
+    TEXT,
+    Codec,
+    array,
+    listed,
+    one_of,
+    optional,
+    record,
+)
+from qstat.tables import Schema
+
+_SETTINGS = record(
+    Settings,
+    n_estimators=("n_estimators", INTEGER),
+    max_iter=("max_iter", INTEGER),
+    min_samples_leaf=("min_samples_leaf", INTEGER),
+    n_donors=("n_donors", optional(INTEGER)),
+    batch_size=("batch_size", optional(INTEGER)),
+    max_rows=("max_rows", optional(INTEGER)),
+)
+_CODING = record(
+    Coding,
+    starts=("starts", INTS),
+    outputs=("outputs", INTS),
+    n_levels=("n_levels", INTS),
+    low=("low", FLOATS),
+    high=("high", FLOATS),
+    centre=("centre", FLOATS),
+    spread=("spread", FLOATS),
+    quantiles=("quantiles", FLOATS),
+    normal_scores=("scores", FLOATS),
+    code_starts=("code_starts", INTS),
+    codes=("codes", SINGLES),
+)
+_GAUSSIAN = record(
+    Gaussian, mean=("mean", FLOATS), covariance=("covariance", FLOATS), precision=("precision", FLOATS)
+)
+_GROUP = record(Group, dims=("dims", INTS), gaussian=("gaussian", _GAUSSIAN))
+_START = record(Start, mean=("mean", FLOATS), groups=("groups", listed(_GROUP)))
+_MODELS = record(
+    PackedModels,
+    columns=("columns", INTS),
+    output_starts=("output_starts", INTS),
+    tree_starts=("tree_starts", INTS),
+    node_starts=("node_starts", INTS),
+    value_starts=("value_starts", INTS),
+    linear=("linear", SINGLES),
+    products=("products", INTS),
+    roots=("roots", INTS),
+    feature=("feature", array("u4")),
+    threshold=("threshold", SINGLES),
+    jump=("jump", array("u4")),
+    value=("value", SINGLES),
+)
+_DONORS = record(
+    Donors,
+    keys=("keys", FLOATS),
+    predictions=("predictions", SINGLES),
+    values=("values", FLOATS),
+    residuals=("residuals", FLOATS),
+    sizes=("sizes", FLOATS),
+    spread=("spread", FLOATS),
+    sorted_values=("sorted_values", FLOATS),
+)
+_PREDICT = record(Predict, models=("models", _MODELS))
+_DECODE = record(Decode, columns=("columns", INTS))
+_MATCH = record(
+    Match,
+    models=("models", _MODELS),
+    donors=("donors", _DONORS),
+    n_donors=("n_donors", INTEGER),
+    seed=("seed", INTEGER),
+)
+_STEP = one_of({"predict": (Predict, _PREDICT), "decode": (Decode, _DECODE), "match": (Match, _MATCH)})
+_CHAIN = record(Chain, coding=("coding", _CODING), start=("start", _START), steps=("steps", listed(_STEP)))
+_TRACE = record(
+    Trace, oob_error=("oob_error", FLOATS), fill_mean=("fill_mean", FLOATS), fill_sd=("fill_sd", FLOATS)
+)
+MODEL = record(
+    Model,
+    schema=("schema", Codec(Schema.state, Schema.from_state)),
+    family=("family", TEXT),
+    preset=("preset", TEXT),
+    sampler=("sampler_name", TEXT),
+    settings=("settings", _SETTINGS),
+    add_indicator=("add_indicator", SWITCH),
+    chain=("chain", _CHAIN),
+    trace=("history", _TRACE),
+    n_blank=("n_blank", INTS),
+    n_rows=("n_rows", INTEGER),
+    n_training_rows=("n_training_rows", INTEGER),
+)
