@@ -28,6 +28,10 @@ class Filling:
     def missing(self, column: int) -> Ints:
         return np.flatnonzero(self.blank[column])
 
+    def limits(self, column: int, rows: Ints) -> tuple[Floats, Floats] | None:
+        """The lowest and highest lawful fill of each of those rows, if rules set any."""
+        return None
+
     def write(self, column: int, rows: Ints, values: Floats) -> None:
         """Every fill is written through here."""
         self.values[column, rows] = values

@@ -1,9 +1,9 @@
 """What a fit asks of a learner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,19 @@ class Settings:
     n_donors: int | None = None  # None for a learner that draws nothing.
     batch_size: int | None = None  # None gives each tree half of the rows.
     max_rows: int | None = None  # None follows the size of the table.
+
+
+class Turn(NamedTuple):
+    """One column's turn in one round of a MICE chain."""
+
+    column: int
+    round: int
+    seed: int
+    memory: dict[Hashable, Any]  # the chain's own, for what a method keeps between its turns
+    match: Callable[[], Fitted]  # fits the usual step, predictive mean matching
+
+
+ColumnMethod = Callable[[Filling, Turn], Iterable[Fitted]]
 
 
 class Run(NamedTuple):

@@ -1,6 +1,8 @@
 """The default MICE: one column after another is drawn by predictive mean matching."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -8,14 +10,17 @@ from qstat.arrays import Ints
 from qstat.dpp.subsets import uses_chance
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.engine.start import ridge_units
 from qstat.imputation.engine.steps import Match
-from qstat.imputation.learners.base import Advance, Settings, step_seed
+from qstat.imputation.learners.base import Advance, Settings, Turn, step_seed
 from qstat.imputation.learners.forests import COARSE_SPLITS, ResidualForests
+from qstat.imputation.learners.methods import column_methods
 from qstat.imputation.numerics.boosting import boost
 from qstat.imputation.numerics.column_models import ColumnModel, pack
 from qstat.imputation.numerics.donors import expected_sizes, gather_donors
 from qstat.imputation.numerics.regression import Predictors, regress
+from qstat.imputation.options import Options
 from qstat.kernels import Threads
 
 
@@ -25,13 +30,24 @@ class MICE(ResidualForests):
     title = "MICE"
     defaults = Settings(n_estimators=8, max_iter=5, min_samples_leaf=3, n_donors=5)
 
+    def __init__(self, prepared: Prepared, options: Options, threads: Threads) -> None:
+        super().__init__(prepared, options, threads)
+        self.methods = column_methods(self, prepared, options)
+
     def schedule(
         self, filling: Filling, targets: list[int], seed: int, threads: Threads, advance: Advance
     ) -> Iterator[Fitted]:
         (subsets,) = self.subsets(seed, threads)
+        memory: dict[Hashable, Any] = {}
         for number in range(self.settings.max_iter):
             for column in targets:
-                yield self._fit(filling, column, subsets, seed, number)
+                match = partial(self._fit, filling, column, subsets, seed, number)
+                if method := self.methods.get(column):
+                    yield from method(
+                        filling, Turn(column, number, step_seed(seed, number, column), memory, match)
+                    )
+                else:
+                    yield match()
                 advance(1)
 
     def _fit(self, filling: Filling, column: int, subsets: Ints, chain_seed: int, number: int) -> Fitted:
