@@ -107,6 +107,12 @@ def _writable(folder: Path) -> Path | None:
     return None
 
 
+def can_keep_kernels() -> bool:
+    """Whether other processes will find what this one compiles."""
+    probe = cache_folder() / "probe"
+    return _writable(probe) == probe
+
+
 class _SaveLock(event.Listener):
     """Numba's saving is not safe between processes: two signatures of a kernel can be given one file.
 

@@ -19,7 +19,7 @@ import numba
 from numba.extending import typeof_impl
 from threadpoolctl import ThreadpoolController
 
-from qstat import compiling  # noqa: F401 - it announces the first compilation
+from qstat.compiling import compiling_on
 from qstat.errors import check_count
 from qstat.kernel_cache import caching
 
@@ -177,7 +177,7 @@ _ONE_BLAS_THREAD = _OneBlasThread()
 def threads(n_jobs: int | None) -> Iterator[Threads]:
     """A pool for one job, whose result is to be the same for any number of threads."""
     count = thread_count(n_jobs)
-    with _ONE_BLAS_THREAD:
+    with _ONE_BLAS_THREAD, compiling_on(count):
         if count == 1:
             yield Threads()
             return

@@ -16,7 +16,7 @@ from qstat.errors import QstatError
 from qstat.wording import Dialect, speaking
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
-_COMMANDS = ("impute", "pool", "qglm", "compare", "reproduce", "doctor")
+_COMMANDS = ("impute", "pool", "qglm", "compare", "reproduce", "compile", "doctor")
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
