@@ -29,7 +29,7 @@ def fit_prepared(
     targets = [column for column, count in enumerate(prepared.n_blank) if count or for_new_rows]
     from_run = fill and prepared.learns_from_all
     with threads(options.n_jobs) as pool:
-        learner = LEARNERS[options.family, options.preset](prepared, options, pool)
+        learner = LEARNERS[options.family, options.preset](prepared, options, pool, for_new_rows=for_new_rows)
         settings, seed = learner.settings, root_seed(learner.sampler, options.random_state)
         with (
             announced(learner.sampler, learner.plans(targets)),

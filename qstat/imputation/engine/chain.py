@@ -11,7 +11,7 @@ from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.start import Start
 from qstat.imputation.engine.steps import Step
 from qstat.imputation.engine.units import EncodedTable
-from qstat.imputation.numerics.codes import Coding, coded_rows
+from qstat.imputation.numerics.codes import Coding
 from qstat.imputation.numerics.tracing import trace_fills
 from qstat.kernels import Threads
 from qstat.progress import progress_bar
@@ -70,9 +70,7 @@ class Chain:
     steps: list[Step]
 
     def replay(self, table: EncodedTable) -> Filling:
-        filling = Filling(
-            table, self.coding, self.start.complete(coded_rows(self.coding, table.values.copy()))
-        )
+        filling = self.start.first_fill(table, self.coding)
         wanted = filling.blank.any(axis=1)
         for step in self.steps:
             if wanted[step.columns].any():

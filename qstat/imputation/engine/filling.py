@@ -17,6 +17,8 @@ class Filling:
         self.values = table.values.copy()
         # An unseen level is as unknown to the models as a blank.
         self.blank = np.isnan(self.values) | ((self.values < 0) & (coding.n_levels > 0)[:, np.newaxis])
+        self.cases = self.blank.view(np.uint8)  # which of its column's models fills each cell; 0 is none
+        self.variances = np.empty((0, 0), np.float32)  # (rows, dimensions): of each blank, under the start
 
     @cached_property
     def keys(self) -> Ints:

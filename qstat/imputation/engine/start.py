@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.imputation.numerics.codes import Coding
+from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.numerics.codes import Coding, coded_rows
 from qstat.imputation.numerics.conditioning import Conditioned, Gaussian, condition, hide
 from qstat.imputation.numerics.gaussian import fit_gaussian, pairwise_moments
 from qstat.kernels import Threads
@@ -36,6 +38,9 @@ class Start(NamedTuple):
             condition(gaussian, np.isnan(part), rows, rows, np.empty(0, np.float32), part)
             coded[:, dims] = part
         return coded
+
+    def first_fill(self, table: EncodedTable, coding: Coding) -> Filling:
+        return Filling(table, coding, self.complete(coded_rows(coding, table.values.copy())))
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,10 @@ class Learner(ABC):
     # Why its fills cannot serve as multiple imputations, if so.
     unfit_for_pooling: ClassVar[str] = ""
 
-    def __init__(self, prepared: Prepared, options: Options, threads: Threads) -> None:
+    def __init__(
+        self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
+    ) -> None:
+        self.for_new_rows = for_new_rows
         self.table, self.settings = prepared.table.take(prepared.rows), self.settings_for(options)
         self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
         n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)

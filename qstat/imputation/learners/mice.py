@@ -30,8 +30,10 @@ class MICE(ResidualForests):
     title = "MICE"
     defaults = Settings(n_estimators=8, max_iter=5, min_samples_leaf=3, n_donors=5)
 
-    def __init__(self, prepared: Prepared, options: Options, threads: Threads) -> None:
-        super().__init__(prepared, options, threads)
+    def __init__(
+        self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
+    ) -> None:
+        super().__init__(prepared, options, threads, for_new_rows=for_new_rows)
         self.methods = column_methods(self, prepared, options)
 
     def schedule(
