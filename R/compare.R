@@ -13,7 +13,8 @@
 #'   `"mice-rf"`, `"mice-cart"`, `"IterativeImputer"` and `"KNNImputer"`. Regressors: `"QGLM"`, `"glm"`,
 #'   `"mboost"`, `"ranger"`, `"dglars"`, `"BART"` and `"lasso"`. Simple controls are always added.
 #' @param file Where to write the report, one self-contained HTML page that holds no row of the table.
-#' @param mechanism,share How cells are hidden (`"MCAR"`, `"MAR"` or `"MNAR"`), and what share of them.
+#' @param mechanism,share How cells are hidden, and what share of them: `"pattern"`, `"panels"`, `"MCAR"`, `"MAR"` or
+#'   `"MNAR"`. By default they copy the table's own patterns of blanks, or are `"MCAR"` if it has few.
 #' @param protocol With a target, `"folds"` fits each imputer inside `n_folds` folds; `"whole"` and `"paper"`
 #'   fill the whole table first.
 #' @param n_repeats,n_folds How often the comparison is repeated, and the folds in each repetition.
@@ -33,7 +34,7 @@
 #' summary(scores)
 #' plot(scores)
 #' @export
-compare_imputers <- function(data, target = NULL, methods = NULL, file = NULL, mechanism = "MCAR", share = 0.2,
+compare_imputers <- function(data, target = NULL, methods = NULL, file = NULL, mechanism = NULL, share = 0.2,
                              protocol = "folds", n_repeats = 5, n_folds = 3, exclude = NULL,
                              categorical = NULL, seed = NULL, threads = 1, progress = interactive()) {
   run_comparison("imputers", data, file, methods, categorical, list(

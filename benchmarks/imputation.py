@@ -62,7 +62,12 @@ def report(results: pd.DataFrame) -> None:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--tables", nargs="+", choices=SOURCES, default=list(SOURCES))
-    parser.add_argument("--mechanisms", nargs="+", choices=("MCAR", "MAR", "MNAR"), default=["MCAR", "MAR"])
+    parser.add_argument(
+        "--mechanisms",
+        nargs="+",
+        choices=("MCAR", "MAR", "MNAR", "panels"),
+        default=["MCAR", "MAR", "panels"],
+    )
     parser.add_argument("--methods", nargs="+", choices=methods(1), default=list(methods(1)))
     parser.add_argument(
         "--results", type=Path, help="a CSV that keeps every figure; new ones replace their rows"

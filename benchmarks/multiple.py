@@ -23,6 +23,7 @@ def distribution(options: argparse.Namespace) -> pd.DataFrame:
         comparison = qstat.compare_imputers(
             table,
             methods=["dpp-mice", "mice-cart", "mice-rf"],
+            mechanism="MCAR",
             n_repeats=max(1, min(5, 4000 // len(table))),
             n_jobs=options.threads,
             progress=False,

@@ -15,7 +15,6 @@ OWED = {
     "qstat.DPPMICE",
     "qstat.DPPMissForest",
     "qstat.QGLM",
-    "qstat.compare_imputers",
     "qstat.compare_regressors",
     "qstat.pool",
     "qstat.pool_wald",

@@ -39,7 +39,11 @@ def add_parser(commands: Any) -> None:
         "detdpp-mice, mice-pmm, mice-rf, mice-cart, IterativeImputer, KNNImputer"
     )
     add = _add_kind(kinds, "imputers", "imputers, on cells hidden from your table", imputers, 5)
-    add("--mechanism", metavar="NAME", help="how cells are hidden: MCAR (default), MAR, MNAR or label")
+    add(
+        "--mechanism",
+        metavar="NAME",
+        help="how cells are hidden: pattern (default; MCAR if there are few blanks), panels, MCAR, MAR, MNAR or label",
+    )
     add("--share", type=float, help="of each column's observed cells to hide (default 0.2)")
     add("--protocol", metavar="NAME", help="folds (default), whole or paper")
     add("--folds", dest="n_folds", type=int, metavar="N", help="for predicting the target (default 3)")

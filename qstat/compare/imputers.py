@@ -16,7 +16,7 @@ from qstat.compare.comparison import Comparison
 from qstat.compare.data import Names, is_category, like, prepare, rows_lacking
 from qstat.compare.downstream import Fold, fold_scores, holdout_score, make_folds
 from qstat.compare.encoding import EncodedImputer, MeanFill, takes_tables, typical_values
-from qstat.compare.masking import MECHANISMS, Hidden, hide_cells, mechanism_named
+from qstat.compare.masking import Hidden, default_mechanism, describe_hiding, hide_cells, mechanism_named
 from qstat.compare.methods import (
     DEFAULT_IMPUTERS,
     MASK_ALONE,
@@ -173,7 +173,7 @@ def compare_imputers(
     target: Hashable | None = None,
     *,
     methods: Methods = None,
-    mechanism: str = "MCAR",
+    mechanism: str | None = None,
     share: float = 0.2,
     protocol: str = "folds",
     n_repeats: int = 5,
@@ -188,16 +188,41 @@ def compare_imputers(
 
     Parameters
     ----------
-    target : the outcome for the downstream XGBoost model. No imputer sees it. Rows without it are dropped.
-    methods : names, scikit-learn imputers or functions from table to table, in a list or a dict by label.
-        The first is the reference for differences. The controls are always added.
-    mechanism, share : how cells are hidden; see `hide`. Each repeat hides new ones.
-    protocol : "folds", "whole" or "paper". Without a target there are no folds, and it is "whole".
-    n_jobs : the threads that each method gets.
+    table : DataFrame or array
+    target : column name, optional
+        The outcome for a downstream XGBoost model. No imputer sees it. Rows without it are dropped.
+    methods : list, or dict by label, optional
+        Names, scikit-learn imputers or functions from table to table. The first is the reference for
+        differences. The controls are always added.
+    mechanism : str, optional
+        How cells are hidden; see `qstat.compare.hide`. By default "pattern" if the table has enough blanks to
+        copy, and otherwise "MCAR". Each repeat hides new cells.
+    share : float
+        How much to hide.
+    protocol : {"folds", "whole", "paper"}
+        Whether imputers are fitted inside the folds. Without a target there are no folds, and it is "whole".
+    n_repeats, n_folds : int
+    exclude, categorical : list of column names, optional
+        As in `impute`.
+    random_state : int or generator
+    n_jobs : int
+        The threads that each method gets.
+    progress : bool
+
+    Returns
+    -------
+    Comparison
+        A table of scores, with its summary, plot and page.
+
+    Examples
+    --------
+    >>> comparison = qstat.compare_imputers(qstat.datasets.clinic(), methods=["detdpp-missforest"], n_repeats=2)
+    >>> "rmse" in set(comparison.table["metric"])
+    True
     """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
-    protocol, mechanism = "whole" if target is None else protocol, mechanism_named(mechanism)
+    protocol = "whole" if target is None else protocol
     n_repeats, n_folds = check_count("n_repeats", n_repeats), check_count("n_folds", n_folds, 2)
     threads = thread_count(n_jobs)
     chosen = resolve(methods, imputer_catalogue(new_rows=protocol == "folds"), DEFAULT_IMPUTERS)
@@ -214,10 +239,11 @@ def compare_imputers(
         settings["Target"] = f"{target}, kept from the imputers; {n_folds} folds{rows_lacking(outcome)}"
         known = outcome.notna()
         truth, outcome = truth[known].dropna(axis=1, how="all"), outcome[known].rename(target)
+    hiding = default_mechanism(truth) if mechanism is None else mechanism_named(mechanism)
 
     def trials() -> Iterator[Trial]:
         for number, seed in enumerate(seeds(random_state, n_repeats), start=1):
-            hidden = hide_cells(truth.reset_index(drop=True), mechanism, share, outcome, seed)
+            hidden = hide_cells(truth.reset_index(drop=True), hiding, share, outcome, seed)
             folds = (
                 [] if outcome is None else make_folds(outcome, n_folds, None if protocol == "paper" else seed)
             )
@@ -229,7 +255,7 @@ def compare_imputers(
 
     results, notes = run_trials(trials(), n_repeats * len(chosen), threads, progress, private=data.columns)
     settings |= {
-        "Hidden cells": f"{share:.0%} of each column's observed cells, {MECHANISMS[mechanism]} ({mechanism})",
+        "Hidden cells": describe_hiding(hiding, share),
         "Protocol": f"{protocol} ({PROTOCOLS[protocol]})",
         "Repeats": str(n_repeats),
         "Seed": str(random_state),

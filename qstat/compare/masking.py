@@ -8,6 +8,7 @@ import pandas as pd
 
 from qstat.arrays import Bools, Floats, Seed
 from qstat.compare.data import Names, check_share, is_category, prepare
+from qstat.compare.patterns import has_patterns, panel_cells, pattern_cells
 from qstat.errors import InputError, unknown
 from qstat.seeds import generator
 
@@ -16,6 +17,8 @@ MECHANISMS = {
     "MAR": "more often where another column's visible value is high",
     "MNAR": "more often where the cell's own value is high",
     "label": "more often where the outcome is high, or in its last class",
+    "panels": "in panels of three related columns, which go blank together",
+    "pattern": "in the patterns of the table's own blanks",
 }
 # The log weight of a cell rises by this much from the lowest value of what drives it to the highest.
 _STRENGTH = 3.0
@@ -39,13 +42,46 @@ def hide(
     categorical: Names = None,
     random_state: Seed = None,
 ) -> Hidden:
-    """Hide `share` of the observed cells of each modelled column, always leaving at least one.
+    """Hide observed cells, always leaving at least one in each column.
 
-    `mechanism` is "MCAR", "MAR", "MNAR" or "label". The last depends on `target`, and is what the
-    imputation paper calls MNAR.
+    Parameters
+    ----------
+    table : DataFrame or array
+    mechanism : {"MCAR", "MAR", "MNAR", "label", "panels", "pattern"}
+        The first four hide cells one by one: at random, or more often where another column, the cell itself or
+        `target` is high. "label" is what the imputation paper calls MNAR. "panels" hides related columns
+        together, and "pattern" gives rows the blanks of other rows.
+    share : float
+        Of each column's observed cells. Under "pattern" it is the share of rows that get more blanks.
+    target : column name, optional
+        An outcome, which is set aside.
+    exclude, categorical : list of column names, optional
+        As in `impute`.
+    random_state : int or generator, optional
+
+    Returns
+    -------
+    Hidden
+        The table with its cells hidden, the true table, and the marks of those cells.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> holed, truth, cells = hide(qstat.datasets.clinic(), "panels", random_state=0)
+    >>> int(holed.isna().to_numpy().sum() - truth.isna().to_numpy().sum()) == int(cells.sum())
+    True
     """
     data = prepare(table, [target], exclude, categorical)
     return hide_cells(data.predictors, mechanism, share, data.aside.get(target), random_state)
+
+
+def default_mechanism(table: pd.DataFrame) -> str:
+    return "pattern" if has_patterns(table) else "MCAR"
+
+
+def describe_hiding(mechanism: str, share: float) -> str:
+    whole = "the rows" if mechanism == "pattern" else "each column's observed cells"
+    return f"{share:.0%} of {whole}, {MECHANISMS[mechanism]} ({mechanism})"
 
 
 def mechanism_named(name: str) -> str:
@@ -70,7 +106,24 @@ def hide_cells(
         raise InputError("The mechanism 'label' depends on the outcome, so it needs a target.")
     if mechanism == "MAR" and truth.shape[1] < 2:
         raise InputError("The mechanism 'MAR' needs at least two columns.")
-    rng = generator(random_state)
+    if mechanism == "pattern" and not truth.isna().to_numpy().any():
+        raise InputError("The mechanism 'pattern' copies the table's own blanks, and it has none.")
+    rng, together = generator(random_state), {"panels": panel_cells, "pattern": pattern_cells}
+    if mechanism in together:
+        observed = truth.notna().to_numpy()
+        cells = together[mechanism](truth, share, rng) & observed
+        emptied = np.flatnonzero(~(observed & ~cells).any(axis=0))
+        cells[observed[:, emptied].argmax(axis=0), emptied] = False
+    else:
+        cells = _single_cells(truth, mechanism, share, outcome, rng)
+    if not cells.any():
+        raise InputError("No cell can be hidden: every column has a single observed value.")
+    return Hidden(truth.mask(cells), truth, cells)
+
+
+def _single_cells(
+    truth: pd.DataFrame, mechanism: str, share: float, outcome: pd.Series | None, rng: np.random.Generator
+) -> Bools:
     cells = np.zeros(truth.shape, dtype=bool, order="F")
     driver = _ranks(outcome) if mechanism == "label" else np.zeros(len(truth))
     for j in rng.permutation(truth.shape[1]):
@@ -85,6 +138,4 @@ def hide_cells(
         if mechanism == "MAR":
             # Only what stays visible may drive the next column, or the mechanism would be MNAR.
             driver = _ranks(column.mask(cells[:, j]))
-    if not cells.any():
-        raise InputError("No cell can be hidden: every column has a single observed value.")
-    return Hidden(truth.mask(cells), truth, cells)
+    return cells

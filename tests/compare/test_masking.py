@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import qstat
 from qstat.compare import hide
 from qstat.errors import InputError
 from tests.compare.tables import patients
@@ -60,3 +61,24 @@ def test_a_seed_repeats_the_mask():
 def test_bad_options_are_named(options, message):
     with pytest.raises(InputError, match=message):
         hide(patients(), **options)
+
+
+def test_panels_are_related_columns_hidden_together():
+    rng = np.random.default_rng(0)
+    factors = rng.normal(size=(500, 2))
+    table = pd.DataFrame(factors[:, [0, 1] * 3] + 0.3 * rng.normal(size=(500, 6)))
+    cells = hide(table, "panels", random_state=0).cells
+    assert (cells == cells[:, [0, 1] * 3]).all() and (cells[:, 0] != cells[:, 1]).any()
+    assert cells.mean() == pytest.approx(0.2)
+
+
+def test_patterns_are_the_tables_own_and_the_default_where_it_has_them():
+    rng = np.random.default_rng(0)
+    whole = pd.DataFrame(rng.normal(size=(500, 4)))
+    table = whole.copy()
+    table.loc[:99, [0, 1]] = table.loc[100:129, 2] = np.nan
+    cells = hide(table, "pattern", random_state=0).cells
+    assert {tuple(np.flatnonzero(row)) for row in cells} == {(), (0, 1), (2,)}
+    for given, name in ((table, "pattern"), (whole, "MCAR")):
+        comparison = qstat.compare_imputers(given, methods=["KNNImputer"], n_repeats=1)
+        assert comparison.settings["Hidden cells"].endswith(f"({name})")

@@ -130,7 +130,10 @@ def test_no_text_reaches_r_and_labels_come_back(name, labels):
     layout = Layout.of(frame)
     ((sent_name, codes),) = layout.for_r(layout.matrix(frame), allow_blanks=True)["columns"].items()
     assert sent_name == "v0_" and codes.dtype == np.int32
-    assert list(layout.fill(frame, frame.isna().to_numpy(), codes[:1].astype(float))[name]) == [*labels, labels[0]]
+    assert list(layout.fill(frame, frame.isna().to_numpy(), codes[:1].astype(float))[name]) == [
+        *labels,
+        labels[0],
+    ]
     assert layout.explain("bad v0_") == f"bad {name!r}"
 
 
