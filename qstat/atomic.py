@@ -52,6 +52,9 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it exists and is not a regular file.")
+    # Replacing a file needs no right to write to it, and root has every right.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise InputError(f"Cannot write {path}: it is read-only. Choose another name.")
     return target
 
 

@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import shlex
 import sys
 import warnings
@@ -28,6 +29,9 @@ def _codes_flag(option: str, column: object, codes: list[object]) -> str:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # On Windows, redirected output has a code page, which may lack a letter of a column's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="qstatkit", description="Impute clinical tables and fit QGLMs.")
     parser.add_argument("--version", action="version", version=f"qstatkit {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

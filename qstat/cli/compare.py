@@ -70,7 +70,7 @@ def run(options: argparse.Namespace) -> None:
     page, scores = _outputs(options)
     for module in ("jinja2", "matplotlib"):
         require(module, "compare")
-    table = reading.read(options.input, options).frame
+    table = reading.known(reading.read(options.input, options))
     given = {name: value for name in _PASSED.split() if (value := getattr(options, name, None)) is not None}
     for name in ("methods", "exclude", "categorical"):
         if items := getattr(options, name):

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from qstat.cli import backend, cluster, fitting, reading
+from qstat.cli import backend, cluster, fitting, reading, summary
 from qstat.cli.checks import check_outputs, refuse_beside_model
 from qstat.errors import InputError, require
 from qstat.imputation.options import METHODS, Options
@@ -25,7 +25,7 @@ def add_parser(commands: Any) -> None:
         "--output",
         metavar="OUT",
         required=True,
-        help="a .csv, .tsv, .parquet or .xlsx file; for a folder, a new folder",
+        help="a .csv, .tsv, .parquet, .xlsx, .sav or .dta file; for a folder, a new folder",
     )
     add("--paper", action="store_true", default=None, help="use the paper's settings")
     add("--m", type=int, help="make M imputations, stacked in the long format of mice::as.mids")
@@ -50,6 +50,7 @@ def run(options: argparse.Namespace) -> None:
         return
     labelled = [c.name for c in model.schema.modelled if str in map(type, c.levels)] if model else []
     source = reading.read(options.input, options, as_text=labelled)
+    source.check_output(options.output, options.m)
     table = source.frame
     if options.m is not None:
         from qstat.inference.multiple import multiple_impute
@@ -73,8 +74,8 @@ def run(options: argparse.Namespace) -> None:
 
         page = imputation_page(model, table, filled) if model else multiple_page(imputations)
         page.save(options.report)
-    left = filled.isna().sum()
-    print(_summary(options, len(table), table.isna().sum() - left, left))
+    schema = model.schema if model else imputations.schema
+    print(summary.describe(options, schema, len(table), *summary.counts(table, filled)))
 
 
 def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
@@ -99,7 +100,7 @@ def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
     if options.save:
         save_model(model, options.save)
     names = [column.name for column in model.schema.modelled]
-    print(_summary(options, folder.n_rows, pd.Series(counts, names), left))
+    print(summary.describe(options, model.schema, folder.n_rows, pd.Series(counts, names), left))
 
 
 def _check(options: argparse.Namespace) -> None:
@@ -129,17 +130,3 @@ def _fit_options(options: argparse.Namespace, table: Any) -> dict[str, Any]:
     given = {"method": METHODS[0] if options.m is None else "dpp-mice", **fitting.given(options, table)}
     sampler = backend.sampler_from(options, given["method"].lower().startswith("det"))
     return given | {"preset": "paper" if options.paper else "default", "sampler": sampler}
-
-
-def _summary(options: argparse.Namespace, n_rows: int, filled: Any, left: Any) -> str:
-    """`filled` and `left` count blanks by column."""
-    counts = filled.loc[lambda count: count > 0].sort_values(ascending=False, kind="stable")
-    shown = ", ".join(f"{name} {count:,}" for name, count in counts.head(8).items())
-    times = f", {options.m} times" if options.m else ""
-    lines = [f"Filled {counts.sum():,} blank(s) in {len(counts)} of {len(left)} columns{times}."]
-    if shown:
-        lines.append(f"  {shown}{', …' if len(counts) > 8 else ''}")
-    if left.any():
-        lines.append(f"Left {left.sum():,} blank(s) in columns that are not modelled.")
-    written = filter(None, (f"{options.output} ({n_rows:,} row(s){times})", options.save, options.report))
-    return "\n".join([*lines, f"Wrote {', '.join(written)}."])

@@ -32,13 +32,13 @@ def add_parser(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     from qstat.inference.pooling import pool, pool_wald
-    from qstat.tables.files import TableFile, check_output
+    from qstat.tables.files import check_output, write_table
 
     check_outputs([options.input], [options.output])
     if options.output:
         check_output(options.output, options.input)
     source = reading.read(options.input, options)
-    tables = _imputations(source.frame, options.input)
+    tables = _imputations(reading.known(source), options.input)
     fits = [_fit(options, table, number) for number, table in tables.items()]
     # The imputations differ, so fits that agree mean that none of their variables had a blank.
     pooled = pool(
@@ -51,8 +51,7 @@ def run(options: argparse.Namespace) -> None:
     test = pool_wald(fits, options.test, allow_identical=True) if options.test else None
     print(_summary(options, fits, pooled, test))
     if options.output:
-        table = pooled.reset_index()
-        TableFile(source.path, table).write(options.output, table)
+        write_table(options.output, pooled.reset_index())
         print(f"Wrote {options.output}.")
 
 

@@ -1,7 +1,6 @@
 """`qstatkit qglm`: fit a QGLM to a file, or predict from a saved one."""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,19 +53,21 @@ def add_parser(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from qstat.tables.files import TableFile
+    from qstat.tables.files import write_table
 
     outputs = [path for path in (options.output, options.coefficients, options.plot, options.save) if path]
     _check(options, outputs)
     source = reading.read(options.input, options)
-    model = _load(options.model) if options.model else _fit(options, source.frame)
+    if options.output:
+        source.check_output(options.output)
+    table = reading.known(source)
+    model = _load(options.model) if options.model else _fit(options, table)
     if not options.model:
         print(model.summary())
     if options.output:
-        _write_predictions(options.output, source, model.predict_interval(source.frame, options.exposure))
+        _write_predictions(options.output, source, model.predict_interval(table, options.exposure))
     if options.coefficients:
-        table = model.result_.table().reset_index()
-        TableFile(source.path, table).write(options.coefficients, table)
+        write_table(options.coefficients, model.result_.table().reset_index())
     if options.plot:
         with atomic_path(options.plot) as draft:
             model.plot("link" if options.model else None).savefig(draft, dpi=150)
@@ -121,18 +122,7 @@ def _fit(options: argparse.Namespace, table: Any) -> "QGLM":
 
 
 def _write_predictions(path: str, source: "TableFile", intervals: Any) -> None:
-    """As blank columns that get filled, so that the file's own cells stay as they were typed."""
     added = intervals[list(_PREDICTIONS)].rename(columns=_PREDICTIONS)
     if taken := [name for name in added if name in source.frame]:
         raise InputError(f"The predictions need the column name {taken[0]!r}, which the table already has.")
-
-    def widened(table: Any, blank: Any) -> Any:
-        return None if table is None else table.assign(**dict.fromkeys(added, blank))
-
-    wider = replace(
-        source,
-        frame=widened(source.frame, float("nan")),
-        typed=widened(source.typed, ""),
-        sheet_values=widened(source.sheet_values, None),
-    )
-    wider.write(path, source.frame.assign(**added), match_decimals=False)
+    source.write(path, source.frame.assign(**added))

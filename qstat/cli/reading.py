@@ -11,7 +11,11 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the file")
     group.add_argument(
-        "--na", nargs="+", action="extend", metavar="CODE", help="more codes that mean a blank, such as -999"
+        "--na",
+        nargs="+",
+        action="extend",
+        metavar="COLUMN=CODE",
+        help="codes that mean a blank, such as weight=999; a code alone applies to every column",
     )
     group.add_argument("--sep", metavar="CHAR", help="the separator, or 'tab' (default: found from the file)")
     group.add_argument("--decimal", metavar="MARK", help=". or , (default: found from the file)")
@@ -24,6 +28,13 @@ def read(path: str, options: argparse.Namespace, *, as_text: Collection[Any] = (
 
     chosen = {name: getattr(options, name) for name in ("na", "sep", "decimal", "encoding", "sheet")}
     return read_table(path, as_text=as_text, **chosen)
+
+
+def known(source: "TableFile") -> Any:
+    """The table without the codes that its file declares as missing, for a command that fills nothing."""
+    from qstat.tables.files.codes import blanked
+
+    return blanked(source.frame, source.frame.attrs.get("missing_codes", {}))
 
 
 def names(given: list[str] | None, table: Any) -> list[str]:

@@ -55,7 +55,7 @@ def test_roles_and_bounds(table):
     [
         ("-o in.csv", "already an input"),
         ("-o out.csv --report ./in.csv", "already an input"),
-        ("-o out.sav", "must end in"),
+        ("-o out.xpt", "must end in"),
         ("-o out.csv --m 5 --method detdpp-mice", "deterministic"),
         ("-o out.csv --model m --seed 0", "--seed"),
         ("-o out.csv --bounds bmi", "COLUMN=LOW:HIGH"),

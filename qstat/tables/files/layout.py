@@ -1,103 +1,134 @@
-"""Finding the table in a text file or a sheet: its separator, its header, and the rows that hold values."""
+"""Finding the header in the lines of a text file or the rows of a sheet."""
 
-import csv
 import re
-import warnings
 from collections import Counter
-from itertools import islice
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise, zip_longest
 from pathlib import Path
+from typing import Protocol
 
-import numpy as np
-import pandas as pd
+from qstat.errors import InputError
+from qstat.tables.files.origin import warn
+from qstat.tables.files.text import BLANKS, is_number
 
-from qstat.errors import InputError, QstatWarning
-
-_SEPARATORS = "\t;|,"  # A tie goes to the earlier one, as commas may be decimal marks.
-_SAMPLE_LINES = 200
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|mean|average)\W*", re.IGNORECASE)
-_NUMBER = re.compile(r"[-+]?\d*[.,]?\d+")
+_HEAD_ROWS = 200
+_SAMPLE_ROWS = 5000
 
 
-def read_delimited(path: Path, sep: str | None, encoding: str) -> tuple[pd.DataFrame, str]:
-    """The cells as typed, under their header, and the separator."""
-    with path.open(encoding=encoding, newline="") as file:
-        sep = sep or _separator(list(islice(filter(str.strip, file), _SAMPLE_LINES)))
-        file.seek(0)
-        widths = np.fromiter(map(len, csv.reader(file, delimiter=sep, skipinitialspace=True)), np.intp)
-    if not widths.any():
-        raise InputError(f"{path} is empty.")
-    grid = pd.read_csv(
-        path,
-        sep=sep,
-        names=range(widths.max()),
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        encoding=encoding,
-    )
-    return under_header(grid, path, widths), sep
+class Grid(Protocol):
+    """The rows that hold anything, counted from 0."""
+
+    path: Path
+
+    def __len__(self) -> int: ...
+
+    def cells(self, rows: Iterable[int]) -> list[list[str]]: ...
+
+    def line(self, row: int) -> int:
+        """The number that an editor or a spreadsheet shows for the row."""
 
 
-def _separator(lines: list[str]) -> str:
-    def agreement(sep: str) -> int:
-        widths = Counter(map(len, csv.reader(lines, delimiter=sep, skipinitialspace=True)))
-        return max((count for width, count in widths.items() if width > 1), default=0)
+@dataclass(frozen=True)
+class Header:
+    rows: range
+    columns: dict[Hashable, int]  # from each name to its place in a row
 
-    best = max(_SEPARATORS, key=agreement)
-    return best if agreement(best) > len(lines) / 4 else ","
+    @property
+    def width(self) -> int:
+        return max(self.columns.values()) + 1
 
 
-def under_header(grid: pd.DataFrame, path: Path, widths: np.ndarray | None = None) -> pd.DataFrame:
-    """Drop titles and empty rows and columns from a grid of text. The index keeps each row's place."""
-    used = np.array([column.str.strip() != "" for _, column in grid.items()], dtype=bool).T
-    if not used.any():
-        raise InputError(f"{path} is empty.")
-    rows, columns = np.flatnonzero(used.any(axis=1)), np.flatnonzero(used.any(axis=0))
-    counts = used[rows].sum(axis=1)
+def place(grid: Grid, row: int) -> str:
+    return f"Line {grid.line(row)} of {grid.path}"
+
+
+def columns_of(grid: Grid, header: Header, rows: Iterable[int]) -> dict[Hashable, tuple[str, ...]]:
+    cells = list(zip_longest(*grid.cells(rows), fillvalue=""))
+    return {name: cells[j] if j < len(cells) else () for name, j in header.columns.items()}
+
+
+def sample(rows: range) -> range:
+    return rows[:: 1 + len(rows) // _SAMPLE_ROWS]
+
+
+def find_header(grid: Grid, one_column_advice: str) -> Header:
+    """The first row that is wider than a title, with the row above or below it if that has names too."""
+    if not len(grid):
+        raise InputError(f"{grid.path} is empty.")
+    head = grid.cells(range(min(len(grid), _HEAD_ROWS)))
+    width = max(map(len, head))
+    head = [[*map(str.strip, row), *[""] * (width - len(row))] for row in head]
+    counts = [width - row.count("") for row in head]
+    used = _used(head)
     # A title fills at most half of the width. So does a two-column header with no first name.
-    is_header = (counts > counts.max() / 2) | (~used[rows, columns[0]] & (len(columns) == 2))
-    start = int(is_header.argmax())
-    header, body = rows[start], rows[start + 1 :]
-    columns = np.flatnonzero(used[rows[start:]].any(axis=0))
-    names = [name.strip() for name in grid.iloc[header, columns]]
-    numbers = [name for name in names if _NUMBER.fullmatch(name)]
-    if len(numbers) >= len(names) / 2 and not (all(map(str.isdigit, numbers)) and _ascend(numbers)):
-        raise InputError(f"{path} needs a header of column names, but line {header + 1} holds numbers.")
-    for row in () if widths is None else body[widths[body] <= np.flatnonzero(used[header])[-1]]:
-        raise InputError(f"Line {row + 1} of {path} has fewer cells than the header (line {header + 1}).")
-    for position, (column, name) in enumerate(zip(columns, names, strict=True)):
-        if position and not name:
-            raise InputError(
-                f"Line {body[used[body, column]][0] + 1} of {path} has a value in column {column + 1}, "
-                f"which has no name in the header (line {header + 1}). "
-                "Name it, or quote cells that hold the separator."
-            )
-        if name in names[:position]:
-            first = columns[names.index(name)]
-            raise InputError(f"Columns {first + 1} and {column + 1} of {path} are both named {name!r}.")
-    table = grid.iloc[body, columns].set_axis(names, axis=1)
-    for row in table.index[table.iloc[:, -1] == names[-1]]:
-        if len(names) > 1 and table.loc[row].tolist() == names:
-            raise InputError(f"Line {row + 1} of {path} repeats the header. Remove it.")
-    if (
-        len(body) > 2
-        and _TOTAL.fullmatch(label := table.iloc[-1, 0])
-        and (table.iloc[:, 0] == label).sum() == 1
-    ):
-        raise InputError(f"Line {body[-1] + 1} of {path} is a summary ({label!r}), not a record. Remove it.")
-    if len(names) == 1 and len(names[0].split()) > 1 and len(body) and len(table.iloc[0, 0].split()) > 1:
-        advice = "If spaces separate its cells, give --sep ' '."
-        if widths is None:
-            advice = "If the table is on another sheet, name it with --sheet."
-        raise InputError(f"{path} reads as one column. {advice}")
-    if start:
-        warnings.warn(
-            f"The header of {path} is on line {header + 1}; lines above it are left out.", QstatWarning, 2
+    most = max(counts)
+    start = next(
+        i for i, row in enumerate(head) if counts[i] > most / 2 or (len(used) == 2 and not row[used[0]])
+    )
+    rows = _header_rows(head, start)
+    used = _used(head[rows.start :])
+    names = _names([[head[i][j] for j in used] for i in rows])
+    numbers = [name for name in names if is_number(name)]
+    if len(numbers) >= len(names) / 2 and not _ascend(numbers):
+        raise InputError(
+            f"{grid.path} needs a header of column names, but line {grid.line(start)} holds numbers."
         )
-    return table
+    if len(names) == 1 and [len(row[used[0]].split()) > 1 for row in head[start : start + 2]] == [True, True]:
+        raise InputError(f"{grid.path} reads as one column. {one_column_advice}")
+    if rows.start:
+        warn(f"The header of {grid.path} is on line {grid.line(rows.start)}; lines above it are not read.")
+    # The first column may lack a name, as row labels do.
+    return Header(rows, {name: j for name, j in zip(names, used, strict=True) if name or j == used[0]})
+
+
+def unnamed_value(grid: Grid, header: Header, row: int) -> InputError:
+    named = set(header.columns.values())
+    column = next((j for j, cell in enumerate(grid.cells([row])[0]) if cell.strip() and j not in named), 0)
+    return InputError(
+        f"{place(grid, row)} has a value in column {column + 1}, which has no name in the header "
+        f"(line {grid.line(header.rows[-1])}). Name it, or quote cells that hold the separator."
+    )
+
+
+def _used(rows: list[list[str]]) -> list[int]:
+    return [j for j, cells in enumerate(zip(*rows, strict=True)) if any(cells)]
+
+
+def _header_rows(head: list[list[str]], start: int) -> range:
+    row, below = head[start], head[start + 1 :]
+    unclear = [j for j in _used(head[start:])[1:] if not row[j] or row.count(row[j]) > 1]
+    if len(below) > 1 and unclear and not any(map(is_number, below[0])):
+        # Words over a column of numbers are a name, not a patient's value.
+        for j in unclear:
+            given = [cells[j] for cells in below[1:] if cells[j] not in BLANKS]
+            if below[0][j] not in BLANKS and sum(map(is_number, given)) > len(given) / 2:
+                return range(start, start + 2)
+    if start and unclear and any(head[start - 1][1:]):
+        return range(start - 1, start + 1)
+    return range(start, start + 1)
+
+
+def _names(rows: list[list[str]]) -> list[str]:
+    """The lowest name of each column. A repeated one gets its group's name, or else a number."""
+    names = [lower or upper for upper, lower in zip(rows[0], rows[-1], strict=True)]
+    if len(rows) == 2:
+        groups: Iterable[str] = accumulate(rows[0], lambda left, own: own or left)
+        counts = Counter(names)
+        names = [
+            f"{group} {name}".strip() if name and group != name and counts[name] > 1 else name
+            for group, name in zip(groups, names, strict=True)
+        ]
+    taken, seen = set(names), set()
+    for j, name in enumerate(names):
+        if name and name in seen:
+            names[j] = next(new for n in range(2, len(names) + 2) if (new := f"{name} ({n})") not in taken)
+            taken.add(names[j])
+        seen.add(name)
+    return names
 
 
 def _ascend(numbers: list[str]) -> bool:
     """Names such as 2019, 2020, 2021 count up by one; data seldom do."""
-    return len(numbers) > 1 and bool((np.diff([int(number) for number in numbers]) == 1).all())
+    whole = len(numbers) > 1 and all(re.fullmatch(r"\d+", number) for number in numbers)
+    return whole and all(int(right) == int(left) + 1 for left, right in pairwise(numbers))

@@ -1,96 +1,152 @@
-"""Excel workbooks, through openpyxl."""
+"""A table on a sheet. An .xlsx or .xlsm file goes back as the same workbook."""
 
-import datetime
-import warnings
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Hashable
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
-from qstat.errors import InputError, QstatWarning, require, unknown
-from qstat.tables.column import listing, spell
-from qstat.tables.files.layout import under_header
-from qstat.tables.files.text import decimal_mark
+from qstat.arrays import Ints
+from qstat.errors import InputError
+from qstat.tables.files import package, text
+from qstat.tables.files.delimited import usual_separator
+from qstat.tables.files.dialect import Dialect
+from qstat.tables.files.formats import DELIMITED
+from qstat.tables.files.layout import find_header, sample, unnamed_value
+from qstat.tables.files.origin import Changes, python_values, warn
+from qstat.tables.files.patients import read_patients
+from qstat.tables.files.sheet import Sheet
+from qstat.tables.files.sheet_xml import SheetPatch, Values, letters
+from qstat.tables.files.spelling import first_rows, spell_value
+from qstat.tables.files.typed import TypedOrigin
 
-_MAX_ROWS = 1_048_575
-
-
-def _opened(path: Path, *, values: bool) -> Any:
-    """With `values`, a formula reads as its stored result."""
-    with path.open("rb") as file:
-        return require("openpyxl", "files").load_workbook(file, data_only=values)
-
-
-def read_sheet(path: Path, sheet: str | None) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, str]]:
-    """A sheet's cells as text and as Excel holds them, and each column's number format."""
-    book = _opened(path, values=False)
-    if sheet is not None and sheet not in book.sheetnames:
-        raise unknown("sheet", sheet, book.sheetnames)
-    page = book.worksheets[0] if sheet is None else book[sheet]
-    if sheet is None and len(book.sheetnames) > 1:
-        message = f"Of the sheets {listing(book.sheetnames)}, only the first is read. Choose with --sheet."
-        warnings.warn(message, QstatWarning, 2)
-    if formulas := [cell.coordinate for row in page.rows for cell in row if cell.data_type == "f"]:
-        page = _opened(path, values=True)[page.title]
-        # A formula that gave empty text has a text type; one that never ran has none.
-        for place in (
-            place for place in formulas if page[place].value is None and page[place].data_type == "n"
-        ):
-            raise InputError(
-                f"The formula in cell {place} of {path} has no stored value. Open and save it in a spreadsheet program."
-            )
-    grid = pd.DataFrame(page.values, dtype=object)
-    for merged in page.merged_cells.ranges:
-        # A cell merged down several rows shows its value in each, so none of them is a blank to fill.
-        if merged.min_col == merged.max_col and merged.max_row <= len(grid):
-            grid.iloc[merged.min_row : merged.max_row, merged.min_col - 1] = merged.start_cell.value
-    spelled = grid.map(_spelled).astype(str)
-    text = under_header(spelled, path)
-    columns = [j for j in grid if (spelled.loc[text.index, j].str.strip() != "").any()]
-    filled = [name for name in text if (text[name].str.strip() != "").any()]
-    values = grid.loc[text.index, columns].set_axis(filled, axis=1)
-    formats = {
-        name: page.cell(values[name].first_valid_index() + 1, j + 1).number_format
-        for name, j in zip(filled, columns, strict=True)
-    }
-    return text, values.reindex(columns=text.columns).astype(object), formats
+_TYPES = {"boolean": "boolean", "date": "M8[us]", "datetime": "M8[us]", "timedelta": "m8[us]", "time": object}
 
 
-def with_one_decimal_mark(
-    text: pd.DataFrame, values: pd.DataFrame, decimal: str | None
-) -> tuple[pd.DataFrame, str]:
-    """Numbers stored as text say which mark the sheet uses. Real numbers are then spelled with it too."""
-    is_text = values.map(lambda value: isinstance(value, str)).astype(bool)
-    decimal = decimal or decimal_mark(text.where(is_text, ""), ",")
-    if decimal == ",":
-        is_float = values.map(lambda value: isinstance(value, float)).astype(bool)
-        text = text.mask(is_float, text.replace(r"\.", ",", regex=True))
-    return text, decimal
+class Workbook(TypedOrigin):
+    def __init__(self, path: Path, name: str | None, decimal: str | None, as_text: Collection[Any]) -> None:
+        self.sheet = sheet = Sheet(path, name)
+        header = find_header(sheet, "If the table is on another sheet, name it with --sheet.")
+        sheet.spread_merges(header.rows.stop)
 
+        def read(rows: range) -> pd.DataFrame:
+            unnamed = np.delete(sheet.used, list(header.columns.values()), axis=0)[:, rows.start : rows.stop]
+            for row in np.flatnonzero(unnamed.any(axis=0)):
+                raise unnamed_value(sheet, header, rows[row])
+            self.cells = {
+                name: sheet.columns[j][rows.start : rows.stop] for name, j in header.columns.items()
+            }
+            # Numbers stored as text say which mark the sheet uses.
+            some = sample(range(len(rows)))
+            texts = {
+                name: [x for x in cells[some] if isinstance(x, str)] for name, cells in self.cells.items()
+            }
+            self.decimal = decimal or text.decimal_mark(texts, ",")
+            values = {
+                name: _values(name, cells, self.decimal, name in as_text)
+                for name, cells in self.cells.items()
+            }
+            return pd.DataFrame(values, copy=False)
 
-def _spelled(value: Any) -> str:
-    if isinstance(value, datetime.datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return "" if value is None else spell(value)
-
-
-def write_sheet(path: Path, table: pd.DataFrame, formats: Mapping[str, str]) -> None:
-    if len(table) > _MAX_ROWS:
-        raise InputError(f"A sheet holds {_MAX_ROWS:,} rows, not {len(table):,}. Write CSV or Parquet.")
-    openpyxl = require("openpyxl", "files")
-    book = openpyxl.Workbook()
-    rows = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
-    for i, row in enumerate([tuple(table.columns), *rows]):
-        for j, (name, value) in enumerate(zip(table.columns, row, strict=True)):
-            try:
-                cell = book.active.cell(i + 1, j + 1, str(value) if getattr(value, "tzinfo", None) else value)
-            except (ValueError, openpyxl.utils.exceptions.IllegalCharacterError):
+        rows, frame = read_patients(sheet, header, read)
+        super().__init__(frame, header, self.decimal)
+        self.lines = sheet.lines[rows.start : rows.stop]
+        for row, column in sheet.unrun:
+            if len(rows) and self.lines[0] <= row <= self.lines[-1] and column - 1 in header.columns.values():
                 raise InputError(
-                    f"Excel cannot hold row {i} of column {name!r}. Write CSV or Parquet."
-                ) from None
-            if isinstance(cell.value, str):
-                cell.data_type = "s"  # Text that starts with = is no formula.
-            elif name in formats:
-                cell.number_format = formats[name]
-    book.save(path)
+                    f"The formula in cell {letters(column)}{row} of {path} has no stored value. "
+                    "Open and save it in a spreadsheet program."
+                )
+
+    def typed(self, name: Hashable, rows: Ints) -> list[str]:
+        return [spell_value(cell, self.decimal) for cell in self.cells[name][rows].tolist()]
+
+    def can_patch(self, suffix: str, changes: Changes) -> bool:
+        return self.sheet.part is not None and suffix == self.sheet.path.suffix.lower()
+
+    def patch(self, draft: Path, changes: Changes) -> None:
+        assert self.sheet.part is not None
+        values: Values = defaultdict(dict)
+        column = width = len(self.sheet.columns)
+        for name, fills in changes.cells.items():
+            if name in self.cells:
+                place = self.header.columns[name] + 1
+            else:
+                place = column = column + 1
+                values[self.sheet.line(self.header.rows[0])][place] = str(name)
+            for line, value in zip(
+                self.lines[fills.index].tolist(), self._native(name, changes), strict=True
+            ):
+                values[line][place] = value
+        hiding = [
+            f"{letters(left + 1)}{top + 1}:{letters(right + 1)}{bottom + 1}"
+            for (top, left), (bottom, right) in self.sheet.merges
+            if any(left < j <= right + 1 for line in range(top + 1, bottom + 2) for j in values.get(line, ()))
+        ]
+        if hiding:
+            warn(f"Merged cells would hide fills, so they are split: {', '.join(hiding[:10])}.")
+        patch = SheetPatch(values, self.sheet.line(self.header.rows[-1]) + 1, hiding, column > width)
+        with ZipFile(BytesIO(self.sheet.data)) as book:
+            package.copy_with(
+                book, draft, self.sheet.part, patch.apply(package.blocks(book, self.sheet.part))
+            )
+
+    def export(self, suffix: str, changes: Changes) -> pd.DataFrame:
+        if suffix not in package.SUFFIXES:
+            return super().export(suffix, changes)
+        table = changes.table.copy(deep=False)
+        for name, stored in self.cells.items():
+            cells = stored.astype(object)
+            if name in changes.cells:
+                cells[changes.cells[name].index] = self._native(name, changes)
+            cells[table[name].isna().to_numpy()] = None
+            table[name] = pd.Series(cells, dtype=object)
+        return table
+
+    def settings(self, suffix: str) -> dict[str, Any]:
+        if suffix in package.SUFFIXES:
+            warn(
+                f"The output holds the table alone, without the formats or other sheets of {self.sheet.path}."
+            )
+            return {"title": self.sheet.name}
+        return {"dialect": Dialect(usual_separator(suffix, self.decimal))} if suffix in DELIMITED else {}
+
+    def _native(self, name: Hashable, changes: Changes) -> list[Any]:
+        """A column's fills, of the type that its cells have."""
+        fills = python_values(changes.cells[name])
+        if name not in self.cells or changes.cells[name].dtype.kind in "bm":
+            return fills
+        stored, column = self.cells[name], self.frame[name]
+        codes, texts = self.spelled(name, changes)
+        as_text = infer_dtype(stored[column.notna().to_numpy()]) == "string"
+        cells = [cell or None if as_text else _number_or_text(cell, self.decimal) for cell in texts]
+        observed = {} if column.dtype.kind in "fi" else first_rows(column, list(set(fills)))
+        return [
+            stored[observed[fill]] if fill in observed else cells[code]
+            for fill, code in zip(fills, codes.tolist(), strict=True)
+        ]
+
+
+def _number_or_text(cell: str, decimal: str) -> Any:
+    try:
+        return float(cell.replace(decimal, "."))
+    except ValueError:
+        return cell or None
+
+
+def _values(name: Hashable, cells: np.ndarray, decimal: str, as_text: bool) -> Any:
+    column = pd.Series(cells, dtype=cells.dtype)
+    if cells.dtype == object:
+        column = column.where(~(column.isna() | column.isin(text.BLANKS)), None)
+    kind = infer_dtype(column)
+    if kind in ("floating", "integer", "mixed-integer-float", "empty") and not as_text:
+        return text.as_numbers(column.to_numpy(float, na_value=np.nan))
+    if kind in _TYPES and not as_text:
+        return pd.array(column, "boolean") if kind == "boolean" else column.to_numpy().astype(_TYPES[kind])
+    spelled = pd.Series([spell_value(cell, decimal) for cell in column.tolist()], dtype=str)
+    return text.parse(name, spelled, decimal, as_text=as_text)
