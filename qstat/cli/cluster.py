@@ -100,7 +100,11 @@ def check_folder_options(options: argparse.Namespace) -> None:
     for name in ("m", "report"):
         if getattr(options, name) is not None:
             raise InputError(f"--{name} needs the table in memory, so give it one file and not a folder.")
-    for name in ("na", "sep", "decimal", "encoding", "sheet"):
+    if options.na and (options.model or not all("=" in item for item in options.na)):
+        raise InputError(
+            "With a Parquet folder, --na takes COLUMN=CODE, and a saved model uses its own codes."
+        )
+    for name in ("sep", "decimal", "encoding", "sheet"):
         if getattr(options, name) is not None:
             raise InputError(f"--{name} does not apply to a Parquet folder, whose cells are read as stored.")
     source = Path(options.input).resolve()

@@ -52,19 +52,19 @@ def run(options: argparse.Namespace) -> None:
     source = reading.read(options.input, options, as_text=labelled)
     source.check_output(options.output, options.m)
     table = source.frame
+    given = {} if model else {**_fit_options(options, table), "na": source.na}
     if options.m is not None:
         from qstat.inference.multiple import multiple_impute
 
         with cluster.spread(options.scheduler):
-            imputations = multiple_impute(table, options.m, **_fit_options(options, table))
+            imputations = multiple_impute(table, options.m, **given)
         source.write_long(options.output, imputations)
         filled = imputations[0]
     else:
         if model:
             filled = model.transform(table, n_jobs=options.threads)
         else:
-            chosen = Options.of(**_fit_options(options, table))
-            model, filled = fit(table, chosen, for_new_rows=bool(options.save))
+            model, filled = fit(table, Options.of(**given), for_new_rows=bool(options.save))
         # A saved model's fill must not be rounded by the rows beside it.
         source.write(options.output, filled, match_decimals=not options.model)
         if options.save:
@@ -86,7 +86,8 @@ def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
     from qstat.partitioned.folders import Folder
 
     folder = Folder.read(options.input)
-    chosen = Options.of(**_fit_options(options, folder.table.columns))
+    names = folder.table.columns
+    chosen = Options.of(**_fit_options(options, names), na=reading.folder_codes(options, names))
     with cluster.connected(options.scheduler, options.threads):
         if model:
             filled, survey = transform(model, folder.table), folder.survey()
@@ -99,8 +100,8 @@ def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
         left = folder.write(filled, options.output)
     if options.save:
         save_model(model, options.save)
-    names = [column.name for column in model.schema.modelled]
-    print(summary.describe(options, model.schema, folder.n_rows, pd.Series(counts, names), left))
+    modelled = [column.name for column in model.schema.modelled]
+    print(summary.describe(options, model.schema, folder.n_rows, pd.Series(counts, modelled), left))
 
 
 def _check(options: argparse.Namespace) -> None:

@@ -37,6 +37,14 @@ def known(source: "TableFile") -> Any:
     return blanked(source.frame, source.frame.attrs.get("missing_codes", {}))
 
 
+def folder_codes(options: argparse.Namespace, columns: Any) -> Any:
+    import pandas as pd
+
+    from qstat.tables.files.codes import by_column
+
+    return by_column(pd.DataFrame(columns=columns), options.na)
+
+
 def names(given: list[str] | None, table: Any) -> list[str]:
     """Names given one by one or with commas between. A column's own name may hold a comma."""
     return [name for item in given or () for name in ([item] if item in table else item.split(","))]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.arrays import Floats, Ints
+from qstat.tables.column import MAX_LEVELS
 from qstat.tables.files.text import QUANTITY
 
 Typed = Callable[[Ints], list[str]]  # The cells of one column at these rows, as they were typed.
@@ -48,8 +49,11 @@ def spell_fills(
 ) -> tuple[Ints, list[str]]:
     """Each fill as a position among the distinct texts. `column` is the one that was read, if there is one."""
     if fills.dtype.kind in "fiu" and (column is None or column.dtype.kind in "fiu" or column.isna().all()):
-        decimals = decimals_of(column, typed, decimal) if match_decimals and column is not None else None
-        codes, texts = _spell_numbers(fills.to_numpy(float, na_value=np.nan), decimals)
+        values = fills.to_numpy(float, na_value=np.nan)
+        if match_decimals and column is not None:
+            codes, texts = _like_column(values, column, typed, decimal)
+        else:
+            codes, texts = _spell_numbers(values, None)
         texts = [text.replace(".", decimal) for text in texts]
     else:
         codes, distinct = pd.factorize(fills)
@@ -67,18 +71,32 @@ def first_rows(column: pd.Series, labels: list[Any]) -> dict[Any, int]:
     return dict(zip(found.tolist(), found.index.tolist(), strict=True))
 
 
-def decimals_of(column: pd.Series, typed: Typed, decimal: str) -> int | None:
-    """The most decimals among a column's observed numbers, or None if they do not say."""
+def _like_column(fills: Floats, column: pd.Series, typed: Typed, decimal: str) -> tuple[Ints, list[str]]:
+    """With the most decimals that the column's numbers have, if they say."""
+
+    def decimals_at(rows: Ints) -> list[int]:
+        cells = typed(rows)
+        return (
+            []
+            if "e" in "".join(cells).lower()
+            else [len(cell.strip().partition(decimal)[2]) for cell in cells]
+        )
+
     values = column.to_numpy(float, na_value=np.nan)
     rows = np.flatnonzero(np.isfinite(values))
-    sample = typed(rows[:: 1 + len(rows) // _SAMPLE])
-    if not sample or "e" in "".join(sample).lower():
-        return None
-    decimals = max(len(cell.strip().partition(decimal)[2]) for cell in sample)
+    if not (seen := set(decimals_at(rows[:: 1 + len(rows) // _SAMPLE]))):
+        return _spell_numbers(fills, None)
+    decimals = max(seen)
     values = values[rows]
     while decimals < _MOST_DECIMALS and len(values := values[values.round(decimals) != values]):
         decimals += 1
-    return decimals
+    if seen != {decimals} and len(pd.unique(fills)) <= MAX_LEVELS:
+        # Fills that are all observed may be codes, and the diagnosis 584.9 is not 584.90.
+        codes, distinct = pd.factorize(fills)
+        first = first_rows(column, distinct.tolist())
+        if len(first) == len(distinct) and (own := decimals_at(np.array([first[x] for x in distinct]))):
+            return codes, [f"{value:z.{n}f}" for value, n in zip(distinct.tolist(), own, strict=True)]
+    return _spell_numbers(fills, decimals)
 
 
 def _spell_numbers(values: Floats, decimals: int | None) -> tuple[Ints, list[str]]:
