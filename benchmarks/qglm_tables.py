@@ -1,7 +1,7 @@
 """The simulated and real tables of the QGLM benchmarks."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from formulaic import model_matrix
 from scipy.special import expit
 
-from qstat.arrays import Floats
+from qstat.arrays import Floats, Ints
 
 # The true mean, from an index with mean 0 and variance 1.
 MEANS: dict[str, Callable[[Floats], Floats]] = {
@@ -64,6 +64,12 @@ class Case:
     y: Floats
     exposure: Floats | None = None
     mean: Floats | None = None
+    weights: Floats | None = None
+
+    def __getitem__(self, rows: Ints) -> "Case":
+        parts = (self.X, self.y, self.exposure, self.mean, self.weights)
+        X, y, *rest = (None if part is None else part[rows] for part in parts)
+        return Case(self.name, self.family, X, y, *rest)
 
 
 def slopes(n_features: int) -> Floats:
@@ -103,4 +109,9 @@ def real_tables(folder: Path | None) -> Iterator[Case]:
         exposure = cars["exposure"].to_numpy()
         yield _case("dataCar frequency", "poisson", f"numclaims ~ {_CAR}", cars, exposure)
         yield _case("dataCar cost", "tweedie", f"claimcst0 ~ {_CAR}", cars, exposure)
-        yield _case("dataCar severity", "gamma", f"I(claimcst0 / numclaims) ~ {_CAR}", cars[cars["clm"] == 1])
+        claimed = cars[cars["clm"] == 1]
+        severity = _case("dataCar severity", "gamma", f"I(claimcst0 / numclaims) ~ {_CAR}", claimed)
+        yield severity
+        yield replace(
+            severity, name="dataCar severity, weighted", weights=claimed["numclaims"].to_numpy(float)
+        )

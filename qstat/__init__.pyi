@@ -14,6 +14,7 @@ from .errors import QstatWarning as QstatWarning
 from .forest.estimators import DPPForestClassifier as DPPForestClassifier
 from .forest.estimators import DPPForestRegressor as DPPForestRegressor
 from .glm import QGLM as QGLM
+from .glm import anova as anova
 from .inference.multiple import multiple_impute as multiple_impute
 from .inference.pooling import pool as pool
 from .inference.pooling import pool_predictions as pool_predictions

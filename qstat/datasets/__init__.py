@@ -1,7 +1,7 @@
 """Simulated tables, and a loader for the Forest Fires file."""
 
 from qstat.datasets.clinic import clinic
-from qstat.datasets.glm import forest_fires, overdispersed
+from qstat.datasets.glm import forest_fires, overdispersed, policies
 from qstat.datasets.synthetic import synthetic
 
-__all__ = ["clinic", "forest_fires", "overdispersed", "synthetic"]
+__all__ = ["clinic", "forest_fires", "overdispersed", "policies", "synthetic"]

@@ -1,4 +1,4 @@
-"""The QGLM paper's two tables."""
+"""Tables for QGLM: a simulated book of policies, and the paper's two tables."""
 
 import os
 
@@ -13,6 +13,44 @@ _CALENDAR = {
     "month": ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"),
     "day": ("mon", "tue", "wed", "thu", "fri", "sat", "sun"),
 }
+
+
+def policies(n_rows: int = 5000, n_districts: int = 200, random_state: Seed = 0) -> pd.DataFrame:
+    """A simulated book of motor policies, whose claim rate is multiplicative.
+
+    Parameters
+    ----------
+    n_rows : int, default 5000
+    n_districts : int, default 200
+        They differ in size and in risk, and many have only a few policies.
+    random_state : int, default 0
+
+    Returns
+    -------
+    DataFrame
+        The driver's `age`, `area`, `district`, `years` at risk, the number of `claims` and their total `cost`.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> qstat.datasets.policies(100).shape
+    (100, 6)
+    """
+    rng, size = np.random.default_rng(random_state), check_count("n_rows", n_rows)
+    sizes = rng.lognormal(size=check_count("n_districts", n_districts))
+    district, area = (
+        rng.choice(n_districts, size, p=sizes / sizes.sum()),
+        rng.choice(3, size, p=[0.3, 0.2, 0.5]),
+    )
+    age, years = rng.integers(18, 80, size), rng.uniform(0.1, 1, size).round(2)
+    risk = -0.02 * (age - 45) + np.array([0.4, -0.3, 0])[area] + rng.normal(0, 0.3, n_districts)[district]
+    claims = rng.poisson(0.3 * years * np.exp(risk))
+    labels = {
+        "area": np.array(["city", "rural", "town"])[area],
+        "district": np.array([f"D{number + 1:03}" for number in range(n_districts)])[district],
+    }
+    cost = rng.gamma(2 * claims, 900).round(2)
+    return pd.DataFrame({"age": age, **labels, "years": years, "claims": claims, "cost": cost})
 
 
 def overdispersed(n_rows: int = 1000, dispersion: float = 8.0, random_state: Seed = 0) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """QGLM for R, which evaluates the formula itself."""
 
-from dataclasses import asdict
+from dataclasses import fields
 
 import numpy as np
 
@@ -21,7 +21,11 @@ def fit(table: Fields, columns: Fields, options: Fields) -> Fields:
 
 def describe(model: QGLM) -> Fields:
     result = model.result_
-    return asdict(result) | {
+    plain = {
+        field.name: getattr(result, field.name) for field in fields(result) if field.name != "uncertainty"
+    }
+    return plain | {
+        "covariance": result.covariance,
         "saved": to_bytes(model),
         "df_tests": result.df_tests,
         "table": columns_of(result.table()),

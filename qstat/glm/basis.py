@@ -1,98 +1,149 @@
-"""The model matrix as orthonormal columns, in which every later solve is well conditioned."""
+"""The model matrix as the solver sees it: independent columns, centred and well conditioned."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import block_diag, solve_triangular
 
 from qstat.arrays import Bools, Floats
-
-# R's `lm` takes a column as collinear at this share of its length.
-_COLLINEAR = 1e-7
-_BLOCK_ROWS = 2048
-
-
-def blocks(n_rows: int) -> Iterator[slice]:
-    """Runs of rows whose work arrays stay in the processor's cache."""
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
-
-
-def gram(columns: Floats, weights: Floats) -> Floats:
-    """columns · diag(weights) · columnsᵀ, for `columns` of shape (k, rows) and weights of 0 or more."""
-    total = np.zeros((len(columns), len(columns)))
-    roots = np.sqrt(weights)
-    for rows in blocks(len(weights)):
-        scaled = columns[:, rows] * roots[rows]
-        total += scaled @ scaled.T
-    return total
+from qstat.glm.collinearity import (
+    Collinear,
+    independent_columns,
+    is_well_conditioned,
+    last_columns,
+    null_space,
+)
+from qstat.glm.covariance import Information
+from qstat.glm.matrix import Indicators, ModelMatrix, blocks
+from qstat.glm.products import gram, level_sums
 
 
 @dataclass(frozen=True)
 class Basis:
+    """Its coefficients are the intercept's if there is one, the dense columns', and then the indicators'."""
+
     columns: Floats
-    """(k, rows): ones if there is an intercept, then ((X − center) · transform)ᵀ."""
+    """(k, rows): ones if there is an intercept, then (centred dense columns · transform)ᵀ."""
+    indicators: Indicators | None
+    intercept: bool
+    transform: Floats
+    centred: ModelMatrix
+    """A copy of the whole model matrix, less `center`."""
     center: Floats
     spread: Floats
-    transform: Floats
-    intercept: bool
-    collinear: dict[int, list[int]]
-    """For each column of X that is left out, the earlier columns that determine it."""
+    collinear: Collinear
+    moments: Information
+    """The information under the rows' shares of the weight."""
+
+    @property
+    def size(self) -> int:
+        return len(self.columns) + (0 if self.indicators is None else len(self.indicators.places))
+
+    def linear(self, coefficients: Floats) -> Floats:
+        values = coefficients[: len(self.columns)] @ self.columns
+        if self.indicators is not None:
+            values += self.indicators.cells @ coefficients[len(self.columns) :]
+        return values
+
+    def project(self, scores: Floats) -> Floats:
+        sums = self.columns @ scores
+        return sums if self.indicators is None else np.concatenate([sums, self.indicators.cells.T @ scores])
+
+    def information(self, weights: Floats) -> Information:
+        return _information(self.columns, self.indicators, weights, gram(self.columns, weights))
+
+    def rows(self, chosen: slice | np.ndarray) -> Floats:
+        """(size, chosen rows), in full."""
+        if self.indicators is None:
+            return self.columns[:, chosen]
+        return np.vstack([self.columns[:, chosen], self.indicators.cells[chosen].toarray().T])
+
+    def slopes(self, coefficients: Floats) -> Floats:
+        """From the basis' coefficients, along the first axis, to those of the model matrix."""
+        slopes = np.zeros((self.centred.width, *coefficients.shape[1:]))
+        slopes[self.centred.places] = self.transform @ coefficients[int(self.intercept) : len(self.columns)]
+        if self.indicators is not None:
+            slopes[self.indicators.places] = coefficients[len(self.columns) :]
+        return slopes
 
     def columns_along(self, step: Floats) -> Bools:
-        """Which columns of X take part in a step of the basis' coefficients."""
-        share = np.abs(self.transform @ step[int(self.intercept) :]) * self.spread
+        """Which columns of the model matrix take part in a step of the basis' coefficients."""
+        share = np.abs(self.slopes(step)) * self.spread
         return share > 1e-3 * share.max(initial=0)
 
 
-def orthonormalise(matrix: Floats, weights: Floats, intercept: bool) -> Basis:
-    n_rows, width = matrix.shape
+def _information(
+    columns: Floats, indicators: Indicators | None, weights: Floats, dense: Floats
+) -> Information:
+    width = len(columns)
+    if indicators is None:
+        return Information(dense, np.zeros((0, width)), np.zeros(0))
+    n_narrow = len(indicators.places) - indicators.n_widest
+    sums, totals = level_sums(columns, indicators.cells, n_narrow, weights)
+    core = np.vstack([np.zeros((width, width + n_narrow)), sums[:n_narrow]])
+    core = core + core.T + block_diag(dense, np.diag(totals[:n_narrow])) if n_narrow else dense
+    return Information(core, sums[n_narrow:], totals[n_narrow:])
+
+
+def prepare(matrix: ModelMatrix, weights: Floats, intercept: bool, shrunk: bool = False) -> Basis:
+    """With `shrunk`, a penalty will tell the indicators apart, so none of them counts as collinear."""
     shares = weights / weights.sum()
-    center = shares @ matrix if intercept else np.zeros(width)
-    roots = np.sqrt(shares)[:, None]
-    moments = np.zeros((width, width))
-    for rows in blocks(n_rows):
-        scaled = (matrix[rows] - center) * roots[rows]
-        moments += scaled.T @ scaled
-    spread = np.sqrt(np.diag(moments))
-    scale = np.divide(1, spread, out=np.zeros(width), where=spread > 1e-11 * np.abs(center))
-
-    collinear: dict[int, list[int]] = {}
-    correlation = moments * np.outer(scale, scale)
-    if np.linalg.eigvalsh(correlation).min(initial=1) > 1e-7:
-        triangle = np.linalg.cholesky(correlation).T
-    else:
-        # Squaring the matrix has lost the digits that tell close columns from collinear ones.
-        factor = np.linalg.qr((matrix - center) * scale * roots, mode="r")
-        triangle, collinear = _independent_columns(factor)
-    kept = [column for column in range(width) if column not in collinear]
-    transform = np.zeros((width, len(kept)))
-    if kept:
-        transform[kept] = scale[kept, None] * solve_triangular(triangle, np.eye(len(kept)))
-
-    columns = np.empty((intercept + len(kept), n_rows))
-    columns[: int(intercept)] = 1
-    for rows in blocks(n_rows):
-        np.matmul(transform.T, (matrix[rows] - center).T, out=columns[int(intercept) :, rows])
-    return Basis(columns, center, spread, transform, intercept, collinear)
+    basis = _centred(matrix, shares, intercept)
+    if matrix.indicators is None or shrunk:
+        return basis
+    empty = matrix.indicators.places[matrix.indicators.cells.T @ shares == 0]
+    left_out: Collinear = {place: [] for place in empty.tolist()}
+    known = basis.collinear
+    reduced = _centred(matrix.without(empty), shares, intercept) if left_out else basis
+    ways = null_space(reduced.moments)
+    if ways.size:
+        left_out |= last_columns(reduced.slopes(ways) * reduced.spread[:, None])
+        reduced = _centred(matrix.without([*left_out, *known]), shares, intercept)
+    if not left_out:
+        return basis
+    # Leaving a term out later may bring a collinear column back, so the copy keeps them all.
+    transform = np.zeros((len(matrix.places), reduced.transform.shape[1]))
+    transform[np.isin(matrix.places, reduced.centred.places)] = reduced.transform
+    return replace(
+        reduced,
+        transform=transform,
+        centred=basis.centred,
+        collinear=dict(sorted((known | left_out).items())),
+    )
 
 
-def _independent_columns(factor: Floats) -> tuple[Floats, dict[int, list[int]]]:
-    """Gram–Schmidt from left to right, so that the later of two collinear columns is left out."""
-    size = len(factor)
-    axes, triangle = np.zeros((size, size)), np.zeros((size, size))
-    kept: list[int] = []
-    collinear = {}
-    for index, column in enumerate(factor.T):
-        rank = len(kept)
-        along = axes[:rank] @ column
-        rest = column - along @ axes[:rank]
-        rest -= (axes[:rank] @ rest) @ axes[:rank]
-        length = np.linalg.norm(rest)
-        if length > _COLLINEAR:
-            axes[rank], triangle[:rank, rank], triangle[rank, rank] = rest / length, along, length
-            kept.append(index)
-        else:
-            parts = solve_triangular(triangle[:rank, :rank], along) if rank else along
-            collinear[index] = [kept[i] for i in np.flatnonzero(np.abs(parts) > 1e-6)]
-    return triangle[: len(kept), : len(kept)], collinear
+def _centred(matrix: ModelMatrix, shares: Floats, intercept: bool) -> Basis:
+    (n_rows, width), first = matrix.dense.shape, int(intercept)
+    # One memory order gives one order of sums, so a frame and its array get the very same fit.
+    columns = np.empty((first + width, n_rows))
+    columns[:first], own = 1, columns[first:]
+    for rows in blocks(n_rows, width):
+        own[:, rows] = matrix.dense[rows].T
+    center, spread = np.zeros(matrix.width), np.ones(matrix.width)
+    if intercept:
+        center[matrix.places] = own @ shares
+        own -= center[matrix.places, None]
+    moments = gram(columns, shares)
+    spread[matrix.places] = sizes = np.sqrt(moments.diagonal()[first:])
+    scale = np.divide(1, sizes, out=np.zeros(width), where=sizes > 1e-11 * np.abs(center[matrix.places]))
+
+    transform, collinear = np.eye(width), {}
+    if not is_well_conditioned(moments[first:, first:] * np.outer(scale, scale)):
+        triangle, found = independent_columns(own, scale, shares)
+        collinear = {int(matrix.places[j]): matrix.places[by].tolist() for j, by in found.items()}
+        kept = [j for j in range(width) if j not in found]
+        transform = np.zeros((width, len(kept)))
+        if kept:
+            transform[kept] = scale[kept, None] * solve_triangular(triangle, np.eye(len(kept)))
+        columns = np.ones((first + len(kept), n_rows))
+        for rows in blocks(n_rows, width):
+            np.matmul(transform.T, own[:, rows], out=columns[first:, rows])
+        moments = gram(columns, shares)
+    coded, centred = matrix.indicators, replace(matrix, dense=own.T)
+    information = _information(columns, coded, shares, moments)
+    return Basis(columns, coded, intercept, transform, centred, center, spread, collinear, information)
+
+
+def constant(weights: Floats, intercept: bool = True) -> Basis:
+    """The basis of a model with no predictor."""
+    return prepare(ModelMatrix.of_array(np.empty((len(weights), 0))), weights, intercept)

@@ -10,7 +10,7 @@ from qstat.arrays import Floats
 from qstat.errors import InputError, unknown
 from qstat.tables.column import Labels, Opaque, blanks
 from qstat.tables.frames import as_frame
-from qstat.tables.roles import as_labels, infer_column, refuse_infinity
+from qstat.tables.roles import MAX_LEVELS, as_labels, infer_column, refuse_infinity
 from qstat.wording import function_name, row_name
 
 
@@ -37,6 +37,7 @@ class Columns:
         self._positions = {name: position for position, name in enumerate(self.names)}
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
         self._read: dict[str, Floats | Labels] = {}
+        self._index = table.index if isinstance(table, pd.DataFrame) else None
 
     def __getitem__(self, name: str) -> Floats | Labels:
         if name not in self._read:
@@ -70,7 +71,22 @@ class Columns:
             raise InputError(
                 f"{name} needs one value for each of {self.n_rows} rows, not shape {values.shape}."
             )
+        if isinstance(given, pd.Series):
+            self.check_index(name, given.index)
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
+            refuse_blanks(name, numbers := np.array(values, dtype=float))
+            return numbers
         return Columns(pd.Series(values).to_frame(name))[name]
+
+    def check_index(self, name: str, index: pd.Index) -> None:
+        """Rows pair up by position, so all indexes must agree. Beside an array, the first sets the order."""
+        if self._index is None:
+            self._index = index
+        if not index.equals(self._index):
+            raise InputError(
+                f"{name} must have the index of the table and of the other arguments, in the same order. "
+                "Align it with .loc[table.index], or give .to_numpy() to pair the rows by position."
+            )
 
 
 def as_numbers(name: str, cells: Floats | Labels) -> Floats:
@@ -103,8 +119,11 @@ def is_category(name: str, cells: Floats | Labels) -> bool:
         return False
     if cells.declared:
         return True
+    judged = cells
+    if len(cells.labels) > MAX_LEVELS:  # A model takes more levels than the rules for roles do.
+        judged = Labels(cells.codes[cells.codes < MAX_LEVELS], cells.labels[:MAX_LEVELS])
     try:
-        column = infer_column(name, cells, categorical=False, number=False)
+        column = infer_column(name, judged, categorical=False, number=False)
     except InputError:
         as_numbers(name, cells)  # The same cause, worded for a model.
         raise

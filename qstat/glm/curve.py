@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qstat.arrays import Floats
+from qstat.glm.matrix import blocks
 from qstat.kernels import kernel
 
 N_SHAPE = 7
@@ -50,25 +51,54 @@ def curve_table(z: Floats, shape: Floats, gradients: bool) -> Floats:
 
 
 @kernel
-def interpolated_curve(z: Floats, shape: Floats) -> Floats:
-    """h and dh/dz from cubics between exact points, which spares a long table the trigonometry."""
-    if len(z) < 4 * _EXACT_POINTS:
-        return curve_table(z, shape, False)
-    low, high = z[0], z[0]
-    for value in z:
-        low, high = min(low, value), max(high, value)
-    exact = curve_table(np.linspace(low, high, _EXACT_POINTS), shape, False)
-    step = (high - low) / (_EXACT_POINTS - 1)
+def _between_cubics(
+    z: Floats, low: float, step: float, exact: Floats, values: Floats, slopes: Floats
+) -> None:
     density = 1 / step
-    table = np.empty((2, len(z)))
     for i in range(len(z)):
         place = (z[i] - low) * density
         left = min(max(int(place), 0), _EXACT_POINTS - 2)
         t, start, end = place - left, exact[1, left], exact[1, left + 1]
         chord = (exact[0, left + 1] - exact[0, left]) * density
         square, cube = 3 * chord - 2 * start - end, start + end - 2 * chord
-        table[0, i] = exact[0, left] + step * t * (start + t * (square + t * cube))
-        table[1, i] = start + t * (2 * square + 3 * t * cube)
+        values[i] = exact[0, left] + step * t * (start + t * (square + t * cube))
+        slopes[i] = start + t * (2 * square + 3 * t * cube)
+
+
+@kernel
+def _between_lines(z: Floats, low: float, step: float, exact: Floats, first: int, table: Floats) -> None:
+    density = 1 / step
+    for i in range(len(z)):
+        place = (z[i] - low) * density
+        left = min(max(int(place), 0), _EXACT_POINTS - 2)
+        for j in range(N_SHAPE):
+            table[j, first + i] = exact[left, j] + (place - left) * (exact[left + 1, j] - exact[left, j])
+
+
+def exact_curve(z: Floats, shape: Floats, gradients: bool = False) -> Floats:
+    """`curve_table`, for any number of rows."""
+    return np.hstack([curve_table(z[rows], shape, gradients) for rows in blocks(len(z) or 1)])
+
+
+def interpolated_curve(z: Floats, shape: Floats) -> Floats:
+    """h and dh/dz from cubics between exact points, which spares a long table the trigonometry."""
+    if len(z) < 2 * _EXACT_POINTS:
+        return curve_table(z, shape, False)
+    grid, step = np.linspace(z.min(), z.max(), _EXACT_POINTS, retstep=True)
+    exact, table = curve_table(grid, shape, False), np.empty((2, len(z)))
+    for rows in blocks(len(z)):
+        _between_cubics(z[rows], grid[0], float(step), exact, table[0, rows], table[1, rows])
+    return table
+
+
+def interpolated_gradients(z: Floats, shape: Floats) -> Floats:
+    """(shape, rows): the derivatives of h, from lines between exact points."""
+    if len(z) < 2 * _EXACT_POINTS:
+        return curve_table(z, shape, True)[VALUE_GRADIENT]
+    grid, step = np.linspace(z.min(), z.max(), _EXACT_POINTS, retstep=True)
+    exact, table = curve_table(grid, shape, True)[VALUE_GRADIENT].T.copy(), np.empty((N_SHAPE, len(z)))
+    for rows in blocks(len(z)):
+        _between_lines(z[rows], grid[0], float(step), exact, rows.start, table)
     return table
 
 
@@ -106,7 +136,7 @@ class Curve:
         if self.shape is None:
             return self.line(z if readout is None else self._plain_unit * readout[:, 0] + z - inside)
         shape = self.shape
-        values = curve_table(inside, shape, False)[0]
+        values = exact_curve(inside, shape)[0]
         if readout is not None:
             values = shape[LEVEL] + shape[SLOPE] * inside + readout @ shape[[X_WEIGHT, P_WEIGHT]]
         # The ends of the curve rest on few rows, so each tail takes the gentlest slope of its half.
@@ -120,5 +150,5 @@ class Curve:
         if self.shape is None:
             return np.full(len(z), self.mean_slope), np.ones((1, len(z)))
         inside = np.clip(z, self.low, self.high)
-        table = curve_table(inside, self.shape, True)
+        table = exact_curve(inside, self.shape, True)
         return table[1], table[VALUE_GRADIENT] + (z - inside) * table[SLOPE_GRADIENT]

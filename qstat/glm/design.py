@@ -1,81 +1,22 @@
 """From a table to the model matrix. A design is plain data, so it can be saved and replayed."""
 
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import accumulate, pairwise, product
 from math import prod
-from typing import Any
 
 import numpy as np
-from scipy.interpolate import BSpline
 
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
-from qstat.glm.columns import Columns, as_categories, as_numbers, is_category
-from qstat.glm.expressions import Tree, evaluate
-from qstat.tables.column import listing, spell
-from qstat.tables.roles import MAX_LEVELS, infer_column
-from qstat.wording import row_name
+from qstat.glm.columns import Columns
+from qstat.glm.covariance import MAX_DENSE
+from qstat.glm.factors import MAX_LEVELS, Factor
+from qstat.glm.matrix import Indicators, ModelMatrix
 
-MAX_COEFFICIENTS = 5000
 MAX_CELLS = 250_000_000
-
-
-@dataclass(frozen=True)
-class Factor:
-    """`kind` is "number", "category" (the first level is the reference), "poly" or "spline"."""
-
-    name: str
-    tree: Tree
-    kind: str = "number"
-    levels: list[str] = field(default_factory=list)
-    constants: dict[str, Any] = field(default_factory=dict)
-
-    @classmethod
-    def infer(cls, name: str, tree: Tree, columns: Columns, categorical: bool = False) -> "Factor":
-        cells = evaluate(tree, columns, name)
-        if not (categorical or is_category(name, cells)):
-            return cls(name, tree)
-        labels = as_categories(name, cells)
-        if np.count_nonzero(np.bincount(labels.codes)) > MAX_LEVELS:
-            raise InputError(f"{name!r} has more levels than the limit of {MAX_LEVELS:,}. Group its levels.")
-        levels = infer_column(name, labels, categorical=True, number=False).levels
-        return cls(name, tree, "category", list(dict.fromkeys(map(spell, levels))))
-
-    def names(self, reduced: bool) -> list[str]:
-        if self.kind == "category":
-            return [f"{self.name}[{'T.' * reduced}{level}]" for level in self.levels[reduced:]]
-        if self.kind == "number":
-            return [self.name]
-        return [f"{self.name}[{i + 1}]" for i in range(self.constants["width"])]
-
-    def codes(self, columns: Columns) -> Ints:
-        cells = as_categories(self.name, evaluate(self.tree, columns, self.name))
-        known = {level: code for code, level in enumerate(self.levels)}
-        codes = np.array([known.get(spell(label), -1) for label in cells.labels], dtype=int)[cells.codes]
-        if (codes < 0).any():
-            row = int(codes.argmin())
-            raise InputError(
-                f"{self.name!r} has the level {cells.labels[cells.codes[row]]!r} in {row_name(row)}, "
-                f"which the model has not seen. It knows {listing(self.levels)}."
-            )
-        return codes
-
-    def numbers(self, columns: Columns) -> Floats:
-        return as_numbers(self.name, evaluate(self.tree, columns, self.name))
-
-    def encode(self, columns: Columns, reduced: bool) -> np.ndarray:
-        """(width, rows)."""
-        if self.kind == "category":
-            return np.arange(int(reduced), len(self.levels))[:, None] == self.codes(columns)
-        values, constants = self.numbers(columns), self.constants
-        if self.kind == "poly":
-            standard = (values - constants["center"]) / constants["scale"]
-            return (np.vander(standard, constants["width"] + 1, increasing=True) @ constants["mix"]).T
-        if self.kind == "spline":
-            knots = constants["knots"]
-            splines = BSpline(knots, np.eye(constants["width"] + 1), constants["degree"])
-            return splines(np.clip(values, knots[0], knots[-1])).T[1:]
-        return values[None]
+MAX_CROSS_CELLS = 25_000_000
+# Below this many columns, a category is quicker as dense ones.
+_SPARSE_WIDTH = 8
 
 
 @dataclass(frozen=True)
@@ -83,8 +24,12 @@ class Design:
     factors: list[Factor]
     blocks: list[list[tuple[int, bool]]]
     """Each block is a product of factors: their positions, and whether each drops its first level."""
+    terms: list[list[int]]
+    """For each block, the factors of its term. Without its margins, an interaction takes several blocks."""
     offsets: list[Factor] = field(default_factory=list)
     outcome: Factor | None = None
+    shrunk: bool = False
+    """Whether the terms that hold only categories have a column for every level, as a penalty needs."""
 
     @classmethod
     def of_columns(cls, columns: Columns, names: list[str], intercept: bool = True) -> "Design":
@@ -93,41 +38,94 @@ class Design:
             for name in names
         ]
         categories = [i for i, factor in enumerate(factors) if factor.kind == "category"]
-        whole = [] if intercept else categories[:1]
-        return cls(factors, [[(i, i not in whole)] for i in range(len(factors))])
+        whole, positions = [] if intercept else categories[:1], range(len(factors))
+        return cls(factors, [[(i, i not in whole)] for i in positions], [[i] for i in positions])
+
+    def with_every_level(self) -> "Design":
+        blocks, terms = [], []
+        for block, term in zip(self.blocks, self.terms, strict=True):
+            if not self.only_categories(term) or term not in terms:
+                blocks.append([(i, False) for i in term] if self.only_categories(term) else block)
+                terms.append(term)
+        return Design(self.factors, blocks, terms, self.offsets, self.outcome, shrunk=True)
+
+    def only_categories(self, term: list[int]) -> bool:
+        return all(self.factors[i].kind == "category" for i in term)
+
+    def term_name(self, term: list[int]) -> str:
+        return ":".join(self.factors[i].name for i in term)
 
     @property
     def names(self) -> list[str]:
         parts = ([self.factors[i].names(reduced) for i, reduced in block] for block in self.blocks)
         return [":".join(reversed(names)) for part in parts for names in product(*reversed(part))]
 
-    def matrix(self, columns: Columns) -> Floats:
-        widths = [prod(len(self.factors[i].names(reduced)) for i, reduced in block) for block in self.blocks]
-        if sum(widths) > MAX_COEFFICIENTS:
-            raise InputError(
-                f"The model has {sum(widths):,} coefficients, and the limit is {MAX_COEFFICIENTS:,}. "
-                "Group levels, or remove interactions."
-            )
-        if sum(widths) * columns.n_rows > MAX_CELLS:
-            raise InputError(
-                f"{columns.n_rows:,} rows × {sum(widths):,} coefficients is over the limit of {MAX_CELLS:,}. "
-                "Group levels, or merge equal rows and give weights or exposure."
-            )
-        matrix, start = np.empty((sum(widths), columns.n_rows)), 0
-        for block, width in zip(self.blocks, widths, strict=True):
-            values, *others = (self.factors[i].encode(columns, reduced) for i, reduced in block)
-            for other in others:
-                values = (other[:, None] * values).reshape(len(other) * len(values), columns.n_rows)
-            matrix[start : start + width] = values
-            start += width
-        return matrix.T
+    @property
+    def spans(self) -> list[range]:
+        """Each block's columns."""
+        widths = (prod(self.factors[i].width(reduced) for i, reduced in block) for block in self.blocks)
+        return [range(start, stop) for start, stop in pairwise(accumulate(widths, initial=0))]
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Design":
-        """The inverse of `dataclasses.asdict`."""
-        return cls(
-            [Factor(**factor) for factor in state["factors"]],
-            [[(index, reduced) for index, reduced in block] for block in state["blocks"]],
-            [Factor(**factor) for factor in state["offsets"]],
-            state["outcome"] and Factor(**state["outcome"]),
+    @property
+    def main_categories(self) -> list[tuple[Factor, bool, range]]:
+        """Each category that is a term by itself, whether it drops its first level, and its columns."""
+        return [
+            (self.factors[term[0]], block[0][1], span)
+            for block, term, span in zip(self.blocks, self.terms, self.spans, strict=True)
+            if len(term) == 1 and self.only_categories(term)
+        ]
+
+    def matrix(self, columns: Columns) -> ModelMatrix:
+        spans = self.spans
+        coded = [
+            j
+            for j, term in enumerate(self.terms)
+            if self.only_categories(term) and (self.shrunk or len(spans[j]) >= _SPARSE_WIDTH)
+        ]
+        width = sum(map(len, spans))
+        n_dense = width - sum(len(spans[j]) for j in coded)
+        _check_size(columns.n_rows, width, n_dense, max((len(spans[j]) for j in coded), default=0))
+        dense = np.empty((n_dense, columns.n_rows))
+        places: list[int] = []
+        sparse: list[tuple[int, Ints, Ints]] = []
+        for j, (block, span) in enumerate(zip(self.blocks, spans, strict=True)):
+            if j in coded:
+                sparse.append((j, np.arange(span.start, span.stop), self._codes(block, columns)))
+            else:
+                dense[len(places) : len(places) + len(span)] = self._values(block, columns)
+                places.extend(span)
+        indicators = Indicators.of_codes(columns.n_rows, sparse) if sparse else None
+        return ModelMatrix(dense.T, np.array(places, dtype=np.intp), indicators, width)
+
+    def _values(self, block: list[tuple[int, bool]], columns: Columns) -> Floats:
+        values, *others = (self.factors[i].encode(columns, reduced) for i, reduced in block)
+        for other in others:
+            values = (other[:, None] * values).reshape(len(other) * len(values), columns.n_rows)
+        return values
+
+    def _codes(self, block: list[tuple[int, bool]], columns: Columns) -> Ints:
+        """Each row's column in a block of categories, or -1 for none."""
+        codes, *others = (self.factors[i].codes(columns, self.shrunk) - reduced for i, reduced in block)
+        stride = 1
+        for (i, reduced), other in zip(block, others, strict=False):
+            stride *= self.factors[i].width(reduced)
+            codes = np.where((codes < 0) | (other < 0), -1, codes + stride * other)
+        return codes
+
+
+def _check_size(n_rows: int, width: int, n_dense: int, widest: int) -> None:
+    if widest > MAX_LEVELS:
+        raise InputError(
+            f"An interaction has {widest:,} cells, and the limit is {MAX_LEVELS:,}. Group levels."
+        )
+    if width - widest > (limit := min(MAX_DENSE, MAX_CROSS_CELLS // max(widest, 1))):
+        beside = f" beside the {widest:,} of its widest term" * bool(widest)
+        raise InputError(
+            f"The model has {width - widest:,} coefficients{beside}, and the limit is {limit:,}. "
+            "Group levels, or remove interactions."
+        )
+    if n_dense * n_rows > MAX_CELLS:
+        raise InputError(
+            f"{n_rows:,} rows × {n_dense:,} dense columns is over the limit of {MAX_CELLS:,}. "
+            "Remove interactions with numbers, or merge equal rows and give weights or exposure."
         )

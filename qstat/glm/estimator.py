@@ -1,46 +1,76 @@
 """QGLM: a generalised linear model whose link a Kerr gate may bend."""
 
 import os
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Self
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import ClassifierTags
 
-from qstat import archive
-from qstat.arrays import Floats
-from qstat.errors import InputError, check_count, unknown
-from qstat.glm import plots, strawberry
-from qstat.glm.curve import Curve
-from qstat.glm.families import Family
-from qstat.glm.fitting import Options, fit_model
+from qstat.errors import InputError, check_count
+from qstat.glm.families import Family, is_binomial
+from qstat.glm.fitted import Fitted
+from qstat.glm.fitting import Options, Training, fit_model
 from qstat.glm.inference import Errors
-from qstat.glm.inputs import Encoding, describe_features, open_table, read_clusters, read_weights
+from qstat.glm.inputs import Encoding, describe_features, open_table, read_clusters
 from qstat.glm.paper import PaperQGLM
-from qstat.glm.plain import Problem
-from qstat.glm.predictor import Predictor
-from qstat.glm.result import Result, Summary, TrainingRows
+from qstat.glm.reporting import Reporting
+from qstat.glm.result import TrainingRows
+from qstat.glm.saving import read_model, save_model
+from qstat.glm.support import Support
 from qstat.kernels import threads
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from qstat.wording import literal
 
 
-class QGLM(RegressorMixin, BaseEstimator):
+class QGLM(Reporting):
     """A GLM that learns a monotone link, and is the plain GLM unless the data support one.
 
-    family: gaussian, poisson, quasipoisson, negative_binomial, gamma, inverse_gaussian, binomial,
-        quasibinomial or tweedie.
-    link: the link to start from. By default identity for gaussian, logit for binomial, and otherwise log.
-    learn_link: False gives the plain GLM.
-    power: Tweedie's variance power. None means estimate it.
-    nb_alpha: the negative binomial's variance is mean + nb_alpha·mean². None means estimate it.
-    robust: sandwich standard errors. Giving `clusters` to `fit` makes them cluster-robust.
-    formula: such as "claims ~ age + C(area)". `fit` then takes one table, and no y.
+    Parameters
+    ----------
+    family : str, default "poisson"
+        gaussian, poisson, quasipoisson, negative_binomial, gamma, inverse_gaussian, binomial, quasibinomial
+        or tweedie.
+    link : str, optional
+        The link to start from. By default identity for gaussian, logit for binomial, and otherwise log.
+    learn_link : bool, default True
+        False gives the plain GLM.
+    penalty : float or "auto", optional
+        Shrinks the levels of categories toward the base rate, rare levels most, and gives a new level that
+        rate. "auto" estimates each term's penalty. A number is glum's `alpha` for a ridge on every level.
+        Numbers are not shrunk, and no link is learned.
+    power : float, optional
+        Tweedie's variance power. By default it is estimated.
+    nb_alpha : float, optional
+        The negative binomial's variance is mean + nb_alpha·mean². By default it is estimated.
+    fit_intercept : bool, default True
+        False leaves the intercept out, and so learns no link.
+    robust : bool, default False
+        Sandwich standard errors. Giving `clusters` to `fit` makes them cluster-robust.
+    formula : str, optional
+        Such as "claims ~ age + C(area)". `fit` then takes one table, and no y.
+    max_iter : int, default 100
+        The most steps for the plain GLM.
 
-    After `fit`, `result_` holds every statistic as a plain number or array.
+    Attributes
+    ----------
+    result_ : Result
+        Every statistic, as a plain number or array.
+    intercept_, coef_ : float, ndarray
+        The coefficients, with 0 for a collinear column.
+    link_kept_ : bool
+        Whether a learned link is in use.
+    n_iter_ : int
+        The steps that the plain GLM took.
+    classes_ : ndarray
+        For the binomial family, the outcome's two values, sorted.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> policies = qstat.datasets.policies()
+    >>> model = qstat.QGLM("poisson", penalty="auto", formula="claims ~ age + area + district")
+    >>> list(model.fit(policies, exposure="years").result_.penalties)
+    ['area', 'district']
     """
 
     def __init__(
@@ -49,6 +79,7 @@ class QGLM(RegressorMixin, BaseEstimator):
         *,
         link: str | None = None,
         learn_link: bool = True,
+        penalty: float | str | None = None,
         power: float | None = None,
         nb_alpha: float | None = None,
         fit_intercept: bool = True,
@@ -59,6 +90,7 @@ class QGLM(RegressorMixin, BaseEstimator):
         self.family = family
         self.link = link
         self.learn_link = learn_link
+        self.penalty = penalty
         self.power = power
         self.nb_alpha = nb_alpha
         self.fit_intercept = fit_intercept
@@ -68,12 +100,52 @@ class QGLM(RegressorMixin, BaseEstimator):
 
     @staticmethod
     def paper(**options: Any) -> PaperQGLM:
-        """The paper's circuit and recipe. `PaperQGLM` lists the options."""
+        """The paper's circuit and recipe.
+
+        Parameters
+        ----------
+        **options
+            Those of `PaperQGLM`.
+
+        Returns
+        -------
+        PaperQGLM
+            Not yet fitted.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> qstat.QGLM.paper(gate="cubic")
+        PaperQGLM(gate='cubic')
+        """
         return PaperQGLM(**options)
 
     @classmethod
     def from_formula(cls, formula: str, data: Any, family: str = "poisson", **options: Any) -> Self:
-        """A fitted model. `options` are those of the constructor and of `fit`."""
+        """Fit a model to the columns that a formula names.
+
+        Parameters
+        ----------
+        formula : str
+            Such as "claims ~ age + C(area)". It is never run as Python.
+        data : DataFrame
+        family : str, default "poisson"
+        **options
+            Those of the constructor and of `fit`.
+
+        Returns
+        -------
+        QGLM
+            Fitted.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> policies = qstat.datasets.policies()
+        >>> model = qstat.QGLM.from_formula("claims ~ age + area", policies, exposure="years")
+        >>> model.link_kept_
+        False
+        """
         rows = {name: options.pop(name, None) for name in ("exposure", "sample_weight", "offset", "clusters")}
         return cls(family, formula=formula, **options).fit(data, **rows)
 
@@ -87,8 +159,39 @@ class QGLM(RegressorMixin, BaseEstimator):
         offset: Any = None,
         clusters: Any = None,
     ) -> Self:
-        """Each argument after X is one value a row, or the name of a column of X."""
-        family = Family.named(self.family, self.link, self.power, self.nb_alpha)
+        """Fit the model. Each argument after X is one value a row, or the name of a column of X.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Text and categorical columns become categories.
+        y : array or str, optional
+            The outcome, unless there is a formula. A Series must have the index of X.
+        exposure : array or str, optional
+            Time at risk, which multiplies the mean and the variance. It needs the log link.
+        sample_weight : array or str, optional
+            Divides a row's variance. For proportions, the number of trials.
+        offset : array or str, optional
+            Is added on the link's scale, and leaves the weights as they are.
+        clusters : array or str, optional
+            Gives cluster-robust standard errors.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import qstat
+        >>> policies = qstat.datasets.policies()
+        >>> model = qstat.QGLM().fit(policies[["age", "years"]], policies["claims"], exposure="years")
+        >>> model.coef_.shape
+        (1,)
+        """
+        family, penalty = (
+            Family.named(self.family, self.link, self.power, self.nb_alpha),
+            _checked(self.penalty),
+        )
         columns, array = open_table(X, least_rows=2)
         arguments = {
             "y": y,
@@ -97,14 +200,11 @@ class QGLM(RegressorMixin, BaseEstimator):
             "weight": sample_weight,
             "clusters": clusters,
         }
-        encoding, intercept = Encoding.learn(columns, self.formula, bool(self.fit_intercept), arguments)
-        outcome = encoding.outcome(columns, y, family, learn=True)
-        matrix = encoding.matrix(columns, array)
-        offsets, weights = (
-            encoding.offset(columns, family, exposure, offset),
-            read_weights(columns, sample_weight),
+        encoding, intercept = Encoding.learn(
+            columns, self.formula, bool(self.fit_intercept), arguments, bool(penalty)
         )
-        used = slice(None) if weights.all() else weights > 0
+        rows = encoding.problem(columns, family, y, exposure, sample_weight, offset, learn=True)
+        matrix, used = encoding.matrix(columns, array), rows.weights > 0
         options = Options(
             intercept=intercept,
             learn_link=bool(self.learn_link),
@@ -112,163 +212,79 @@ class QGLM(RegressorMixin, BaseEstimator):
             and self.power is self.nb_alpha is None,
             errors=Errors(bool(self.robust), read_clusters(columns, clusters, used)),
             max_iter=check_count("max_iter", self.max_iter),
+            penalty=penalty,
         )
         with threads(1):
-            problem = Problem(family, outcome[used], weights[used], offsets[used])
-            predictor, result = fit_model(problem, matrix[used], encoding.design.names, options)
-            eta = predictor.eta(matrix, offsets)
-        rows = TrainingRows(predictor.family, outcome.copy(), weights.copy(), eta, predictor.mean(eta))
-        return self._adopt(encoding, predictor, result, rows)
+            problem, fitted_matrix = (rows, matrix) if used.all() else (rows.rows(used), matrix.rows(used))
+            predictor, result, training = fit_model(problem, fitted_matrix, encoding.design, options)
+            support = Support.of(encoding.design, fitted_matrix, problem.volumes)
+            eta = training.point.eta if used.all() else predictor.eta(matrix, rows.offset)
+        weights = rows.under(predictor.family).weights
+        seen = TrainingRows(predictor.family, rows.y, weights, eta, predictor.mean(eta))
+        return self._adopt(Fitted(encoding, predictor, result, support), seen, training)
 
     def _adopt(
-        self, encoding: Encoding, predictor: Predictor, result: Result, rows: TrainingRows | None
+        self, fitted: Fitted, rows: TrainingRows | None = None, training: Training | None = None
     ) -> Self:
-        self._encoding, self._predictor, self.result_, self._rows = encoding, predictor, result, rows
-        describe_features(self, encoding)
-        known = np.nan_to_num(result.coefficients)
-        has_intercept = len(known) > len(predictor.direction)
-        self.intercept_, self.coef_ = float(known[0]) if has_intercept else 0.0, known[has_intercept:]
-        self.link_kept_, self.n_iter_ = result.link_kept, result.n_iter
+        self._fitted, self._rows, self._training, self.result_ = fitted, rows, training, fitted.result
+        describe_features(self, fitted.encoding)
+        known, first = np.nan_to_num(fitted.result.coefficients), int(fitted.has_intercept)
+        self.intercept_, self.coef_ = float(known[0]) if first else 0.0, known[first:]
+        self.link_kept_, self.n_iter_ = fitted.result.link_kept, fitted.result.n_iter
+        self.__dict__.pop("classes_", None)
+        if fitted.predictor.family.proportions:
+            self.classes_ = np.sort(fitted.encoding.outcome_levels or [0, 1])
         return self
 
-    def _read(self, X: Any, exposure: Any, offset: Any) -> tuple[Floats, Floats]:
-        check_is_fitted(self)
-        columns, matrix = self._encoding.open(X)
-        return matrix, self._encoding.offset(columns, self._predictor.family, exposure, offset)
-
-    def predict(self, X: Any, exposure: Any = None, *, offset: Any = None) -> Floats:
-        """The mean outcome. With no exposure, given here or by column name in `fit`, it is per unit."""
-        matrix, offsets = self._read(X, exposure, offset)
-        return self._predictor.mean(self._predictor.eta(matrix, offsets))
-
-    def predict_interval(
-        self, X: Any, exposure: Any = None, *, offset: Any = None, level: float = 0.95
-    ) -> pd.DataFrame:
-        """A row a prediction: mean, std_error, ci_low, ci_high (for the mean), link, link_std_error."""
-        matrix, offsets = self._read(X, exposure, offset)
-        predictor, family = self._predictor, self._predictor.family
-        eta, error = predictor.eta(matrix, offsets), predictor.eta_error(matrix)
-        mean, ends = predictor.mean(eta), eta + np.outer([-1, 1], self.result_.critical_value(level) * error)
-        with np.errstate(divide="ignore"):
-            ends = family.link.inverse(np.maximum(ends, 0) if family.link.positive else ends)
-        low, high = np.sort(np.clip(ends, *family.mean_range), axis=0)
-        spread = np.abs(family.link.derivative(eta, mean)) * error
-        table = {"mean": mean, "std_error": spread, "ci_low": low, "ci_high": high}
-        index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame({**table, "link": eta, "link_std_error": error}, index=index)
-
-    def _scored_rows(self, X: Any, y: Any, exposure: Any, sample_weight: Any, offset: Any) -> TrainingRows:
-        check_is_fitted(self)
-        (columns, matrix), family = self._encoding.open(X), self._predictor.family
-        eta = self._predictor.eta(matrix, self._encoding.offset(columns, family, exposure, offset))
-        outcome, weights = self._encoding.outcome(columns, y, family), read_weights(columns, sample_weight)
-        return TrainingRows(family, outcome, weights, eta, self._predictor.mean(eta))
-
-    def mean_deviance(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, exposure: Any = None, offset: Any = None
-    ) -> float:
-        rows = self._scored_rows(X, y, exposure, sample_weight, offset)
-        return float(np.average(rows.family.unit_deviance(rows.y, rows.mean), weights=rows.weights))
-
-    def score(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, exposure: Any = None, offset: Any = None
-    ) -> float:
-        """The share of deviance explained, against one mean for all rows. For gaussian this is R²."""
-        rows = self._scored_rows(X, y, exposure, sample_weight, offset)
-        flat = np.full(len(rows.y), np.average(rows.y, weights=rows.weights))
-        deviance, null = (
-            rows.weights @ rows.family.unit_deviance(rows.y, mean) for mean in (rows.mean, flat)
-        )
-        return float(1 - deviance / null)
-
-    def summary(self, level: float = 0.95) -> Summary:
-        check_is_fitted(self)
-        event = self._encoding.outcome_levels[1:]
-        return Summary("".join(f"{'Event':<17}{label}\n" for label in event) + self.result_.summary(level))
-
-    @property
-    def params(self) -> pd.Series:
-        return self.result_.table()["estimate"]
-
-    @property
-    def bse(self) -> pd.Series:
-        return self.result_.table()["std_error"]
-
-    @property
-    def pvalues(self) -> pd.Series:
-        return self.result_.table()["p_value"]
-
-    @property
-    def df_resid(self) -> float:
-        return self.result_.df_residual
-
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        return self.result_.table(1 - alpha)[["ci_low", "ci_high"]]
-
-    def cov_params(self) -> pd.DataFrame:
-        return pd.DataFrame(self.result_.covariance, self.result_.names, self.result_.names)
-
-    @property
-    def training_rows(self) -> TrainingRows:
-        """The arrays y, weights, eta and mean of the rows that were fitted."""
-        check_is_fitted(self)
-        if self._rows is None:
-            raise InputError("A saved model holds no data rows, so it has no residuals or calibration.")
-        return self._rows
-
-    def residuals(self, kind: str = "deviance") -> Floats:
-        """Of the training rows: deviance, pearson, working or response."""
-        return self.training_rows.residuals(kind)
-
-    def link_curve(self, n_points: int = 200) -> pd.DataFrame:
-        """The mean over the training range of `linear_predictor`, with the `learned` and the `usual` link."""
-        check_is_fitted(self)
-        curve, inverse = self._predictor.curve, self._predictor.family.link.inverse
-        z = np.linspace(curve.low, curve.high, check_count("n_points", n_points, least=2))
-        line = curve.line(z)
-        usual = inverse(np.where(line > 0, line, np.nan) if self._predictor.family.link.positive else line)
-        return pd.DataFrame({"linear_predictor": line, "learned": inverse(curve.values(z)), "usual": usual})
-
-    def plot(self, kind: str | None = None) -> "Figure":
-        """The "link", "residuals" or "calibration" plot, or all three."""
-        if kind not in (None, *plots.PANELS):
-            raise unknown("plot", kind, plots.PANELS)
-        return plots.figure(self, [kind] if kind else list(plots.PANELS))
-
-    def to_strawberryfields(self, X: Any) -> list[Any]:
-        """One Strawberry Fields program a row. Its mode's ⟨x⟩ and ⟨p⟩ give the prediction."""
-        check_is_fitted(self)
-        return strawberry.kerr_programs(*self._predictor.displacements(self._encoding.open(X)[1]))
-
-    def predict_fock(self, X: Any, exposure: Any = None, *, offset: Any = None, cutoff: int = 60) -> Floats:
-        """Predict by running each row's program on Strawberry Fields' Fock backend."""
-        matrix, offsets = self._read(X, exposure, offset)
-        readout = strawberry.run(strawberry.kerr_programs(*self._predictor.displacements(matrix)), cutoff)
-        return self._predictor.mean(self._predictor.eta(matrix, offsets, readout))
-
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `qstat.load`. It holds no data rows."""
-        check_is_fitted(self)
-        fitted = {"predictor": asdict(self._predictor), "result": asdict(self.result_)}
-        state = {
-            "model": "default",
-            "options": self.get_params(),
-            "encoding": self._encoding.state(),
-            **fitted,
+        """Write a file for `qstat.load`. It holds no data rows.
+
+        Of a level with fewer than three rows, it keeps the label, coefficient and variance. That level's
+        exposure and covariances would give its rows away, and are left out.
+
+        Parameters
+        ----------
+        path : str or Path
+
+        Examples
+        --------
+        >>> import qstat
+        >>> policies = qstat.datasets.policies()
+        >>> model = qstat.QGLM.from_formula("claims ~ age + area", policies, exposure="years")
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/claims.qstat")
+        ...     qstat.load(f"{folder}/claims.qstat").params.equals(model.params)
+        True
+        """
+        save_model(path, self.get_params(), self._parts().without_rows())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle leaves out the rows' predictors."""
+        return {
+            name: None if name == "_training" else value for name, value in super().__getstate__().items()
         }
-        archive.save(path, "qglm", state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family != "gaussian"
+        if is_binomial(self.family):  # Scorers ask only a classifier for probabilities.
+            tags.estimator_type, tags.regressor_tags = "classifier", None
+            tags.classifier_tags = ClassifierTags(multi_class=False)
         return tags
+
+
+def _checked(penalty: Any) -> float | str | None:
+    if penalty is None or (isinstance(penalty, str) and penalty == "auto"):
+        return penalty
+    if isinstance(penalty, bool) or not (isinstance(penalty, Real) and 0 <= float(penalty) < np.inf):
+        raise InputError(f"penalty must be 'auto' or a number of 0 or more, not {literal(penalty)}.")
+    return float(penalty) or None
 
 
 def restore(state: dict[str, Any]) -> QGLM | PaperQGLM:
     """The model that `save` wrote."""
-    if state["model"] == "paper":
-        return PaperQGLM.from_state(state)
-    parts = state["predictor"]
-    predictor = Predictor(**{**parts, "family": Family(**parts["family"]), "curve": Curve(**parts["curve"])})
-    encoding = Encoding.from_state(state["encoding"])
-    return QGLM(**state["options"])._adopt(encoding, predictor, Result(**state["result"]), None)
+    options, fitted = read_model(state)
+    if isinstance(fitted, Fitted):
+        return QGLM(**options)._adopt(fitted)
+    return PaperQGLM(**options)._adopt(fitted)

@@ -26,6 +26,14 @@ _SPELLINGS = {name.replace("_", ""): name for name in _FAMILIES} | {"normal": "g
 _PROBABILITY_LINKS = ("logit", "probit", "cloglog", "cauchit")
 
 
+def _known(name: str) -> str | None:
+    return _SPELLINGS.get("".join(filter(str.isalpha, str(name).lower())))
+
+
+def is_binomial(name: str) -> bool:
+    return _known(name) in ("binomial", "quasibinomial")
+
+
 def _y_log_ratio(y: Floats, mean: Floats) -> Floats:
     """y log(y / mean), which is 0 at y = 0."""
     return y * np.log((y + (y == 0)) / mean)
@@ -45,7 +53,7 @@ class Family:
         cls, name: str, link: str | None = None, power: float | None = None, alpha: float | None = None
     ) -> "Family":
         """Check a user's options. A power or alpha that is to be estimated gets its starting value."""
-        known = _SPELLINGS.get("".join(filter(str.isalpha, str(name).lower())))
+        known = _known(name)
         if known is None:
             raise unknown("family", name, _FAMILIES)
         usual_power, usual_link = _FAMILIES[known]
@@ -70,6 +78,18 @@ class Family:
     @property
     def proportions(self) -> bool:
         return self.name in ("binomial", "quasibinomial")
+
+    @property
+    def canonical(self) -> bool:
+        """Whether d mean / d eta is the variance."""
+        if self.proportions:
+            return self.link_name == "logit"
+        return not self.alpha and (self.link_name, self.power) in (("identity", 0), ("log", 1))
+
+    @property
+    def log_power(self) -> bool:
+        """Whether the link is the log, and the variance a power of the mean."""
+        return self.link_name == "log" and not self.proportions and not self.alpha
 
     @property
     def estimates_dispersion(self) -> bool:

@@ -1,27 +1,26 @@
 """One whole fit: the plain GLM, the decision on a learned link, and the statistics."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
-from qstat.arrays import Floats
-from qstat.errors import InputError, QstatWarning
-from qstat.glm.basis import Basis, orthonormalise
-from qstat.glm.inference import Errors, Estimate, learned_estimate, plain_estimate
+from qstat.errors import InputError
+from qstat.glm.basis import Basis, constant, prepare
+from qstat.glm.design import Design
+from qstat.glm.evidence import gain_needed, obstacle, scaled_gain
+from qstat.glm.families import Family
+from qstat.glm.inference import Errors, Estimate, check_errors, learned_estimate, plain_estimate
 from qstat.glm.learned import LearnedFit, learn_link, refine
-from qstat.glm.likelihood import POWER_LIMITS, estimate_family, likeliest_dispersion, log_likelihood
-from qstat.glm.plain import PlainFit, Point, Problem, fit_plain
+from qstat.glm.likelihood import estimate_family, likeliest_dispersion, log_likelihood
+from qstat.glm.matrix import ModelMatrix
+from qstat.glm.notices import check_varies, report_collinear, report_estimated, report_separation
+from qstat.glm.plain import PlainFit, fit_plain
 from qstat.glm.predictor import Predictor
+from qstat.glm.problem import Point, Problem
 from qstat.glm.result import Result
-from qstat.tables.column import listing
-from qstat.wording import setting
-
-GAIN_NEEDED = 10.0
-_SPARE_ROWS_NEEDED = 30
-_LEVELS_NEEDED = 8
+from qstat.glm.shrinkage import Shrinkage, fit_shrunk
 
 Fit = TypeVar("Fit", PlainFit, LearnedFit)
 
@@ -33,79 +32,76 @@ class Options:
     estimate_family: bool
     errors: Errors
     max_iter: int
+    penalty: float | str | None
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rows of positive weight and their fit, from which models with fewer terms can be fitted."""
+
+    problem: Problem
+    matrix: ModelMatrix
+    point: Point
+
+
+@dataclass(frozen=True)
+class _Decision:
+    learned: LearnedFit | None
+    gain: float
+    note: str
 
 
 def fit_model(
-    problem: Problem, matrix: Floats, names: Sequence[str], options: Options
-) -> tuple[Predictor, Result]:
-    _check_varies(problem)
-    # One memory order gives one order of sums, so a frame and its array get the very same fit.
-    basis = orthonormalise(np.ascontiguousarray(matrix), problem.weights, options.intercept)
-    _report_collinear(basis, names)
-    plain = fit_plain(problem, basis.columns, options.max_iter)
-    n_iter = plain.n_iter
+    problem: Problem, matrix: ModelMatrix, design: Design, options: Options
+) -> tuple[Predictor, Result, Training]:
+    names = design.names
+    check_varies(problem)
+    check_errors(options.errors, matrix.width)
+    basis = prepare(matrix, problem.weights, options.intercept, design.shrunk)
+    report_collinear(basis, names)
+    shrinkage: Shrinkage | None = None
+
+    def fit_fixed_link(problem: Problem) -> PlainFit:
+        nonlocal shrinkage
+        if options.penalty is None:
+            return fit_plain(problem, basis, options.max_iter)
+        fit, shrinkage = fit_shrunk(problem, basis, options.penalty, options.max_iter)
+        return fit
+
+    plain = fit_fixed_link(problem)
     if options.estimate_family:
-        problem, plain = _with_estimated_family(
-            problem, plain, lambda new, _: fit_plain(new, basis.columns, options.max_iter)
-        )
-    _report_separation(problem, basis, plain, names)
+        problem, plain = _with_estimated_family(problem, plain, lambda new, _: fit_fixed_link(new))
+    report_separation(problem, basis, plain, names)
 
-    learned, gain, note = None, np.nan, _reason_not_to_learn(problem, basis, plain, options)
-    if not note:
-        problem, learned, gain = _try_link(problem, basis, plain, options)
-        note = f"its gain in scaled deviance is {gain:.1f}, and {GAIN_NEEDED:g} is needed"
-    if learned is None:
-        point, estimate = plain.point, plain_estimate(problem, basis, plain, options.errors)
+    null_deviance, family = _null_deviance(problem, options.intercept), problem.family
+    problem, decision = _decide(problem, basis, plain, null_deviance, options)
+    if problem.family != family:
+        null_deviance = _null_deviance(problem, options.intercept)
+    if options.estimate_family:
+        report_estimated(problem.family)
+    if decision.learned is None:
+        ridge = np.zeros(basis.size) if shrinkage is None else shrinkage.ridge
+        point, estimate = plain.point, plain_estimate(problem, basis, plain, options.errors, ridge)
     else:
-        point, estimate = learned.point, learned_estimate(problem, basis, learned, options.errors)
-    family = problem.family
-    if options.estimate_family and family.name == "tweedie" and family.power in POWER_LIMITS:
-        other = "quasipoisson" if family.power < 1.5 else "gamma"
-        _warn(
-            f"The estimated Tweedie power stopped at its limit of {family.power}. Consider {setting('family', other)}."
-        )
+        point = decision.learned.point
+        estimate = learned_estimate(problem, basis, decision.learned, options.errors)
 
-    guarded = options.learn_link and family.link_name == "log"
+    guarded = options.learn_link and problem.family.link_name == "log"
     predictor = Predictor(
-        family, basis.center, estimate.direction, estimate.curve, estimate.covariance, guarded
+        problem.family, estimate.center, estimate.direction, estimate.curve, estimate.covariance, guarded
     )
-    return predictor, _result(problem, point, basis, estimate, names, options, gain, note, n_iter)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, QstatWarning, stacklevel=5)
-
-
-def _check_varies(problem: Problem) -> None:
-    y = problem.y
-    if y[0] in problem.family.mean_range and (y == y[0]).all():
-        raise InputError(f"The outcome is {y[0]:g} in every row, so no {problem.family.name} model fits it.")
-
-
-def _report_collinear(basis: Basis, names: Sequence[str]) -> None:
-    causes = [
-        f"{names[column]!r} " + (f"follows from {listing([names[i] for i in by])}" if by else "is constant")
-        for column, by in basis.collinear.items()
-    ]
-    if causes:
-        more = f"; and {len(causes) - 10} more" if len(causes) > 10 else ""
-        _warn(f"Collinear columns get no coefficient: {'; '.join(causes[:10])}{more}.")
-
-
-def _report_separation(problem: Problem, basis: Basis, plain: PlainFit, names: Sequence[str]) -> None:
-    if plain.runaway is None:
-        return
-    columns = listing([names[i] for i in np.flatnonzero(basis.columns_along(plain.runaway)).tolist()])
-    if problem.family.proportions and np.abs(problem.y - plain.point.mean).max() < 1e-4:
-        raise InputError(
-            f"Complete separation: the outcome is predicted perfectly from {columns}, so the coefficients "
-            "have no finite estimate. Remove or merge predictors."
+    result = _result(problem, point, basis, estimate, names, options, decision, null_deviance, plain.n_iter)
+    if shrinkage is not None:
+        noise = (
+            problem.noise(point, estimate.n_parameters) if options.errors.sandwich else estimate.dispersion
         )
-    n_rows = int(np.sum(np.abs(plain.runaway @ basis.columns) > 0.01))
-    _warn(
-        f"Separation: the outcome of {n_rows} rows is predicted perfectly from {columns}. Those coefficients "
-        "have no finite estimate, so do not read their values or tests. Merge rare levels, or remove a term."
-    )
+        variances = noise / shrinkage.strengths
+        by_column = basis.slopes(np.concatenate([np.zeros(shrinkage.n_free), variances[shrinkage.members]]))
+        predictor = replace(predictor, level_variances=by_column, unseen_variance=float(variances.sum()))
+        terms = (design.term_name(design.terms[block]) for block in shrinkage.terms)
+        penalties = (shrinkage.strengths / problem.volumes.sum()).tolist()
+        result = replace(result, penalties=dict(zip(terms, penalties, strict=True)))
+    return predictor, result, Training(problem, basis.centred, point)
 
 
 def _with_estimated_family(
@@ -114,56 +110,55 @@ def _with_estimated_family(
     """Alpha and power are orthogonal to the mean, so taking turns settles in a few rounds."""
     for _ in range(20):
         old = problem.family
-        new = estimate_family(old, problem.y, fit.point.mean, problem.weights)
-        problem = replace(problem, family=new)
+        new = _likeliest_family(problem, fit.point)
+        problem = problem.under(new)
         fit = refit(problem, fit)
         if np.allclose([new.power, new.alpha], [old.power, old.alpha], rtol=1e-4, atol=1e-6):
             break
     return problem, fit
 
 
-def _reason_not_to_learn(problem: Problem, basis: Basis, plain: PlainFit, options: Options) -> str:
+def _likeliest_family(problem: Problem, point: Point) -> Family:
+    if problem.family.name == "tweedie" and problem.exposure is not None:
+        # As rates, the rows have weights that do not depend on the power.
+        rates = problem.y / problem.exposure, point.mean / problem.exposure
+        return estimate_family(problem.family, *rates, problem.volumes)
+    return estimate_family(problem.family, problem.y, point.mean, problem.weights)
+
+
+def _decide(
+    problem: Problem, basis: Basis, plain: PlainFit, null_deviance: float, options: Options
+) -> tuple[Problem, _Decision]:
     if not options.learn_link:
-        return "it was turned off"
-    if not basis.intercept:
-        return "it needs an intercept"
-    if plain.runaway is not None:
-        return "separation leaves the linear predictor without a finite range"
-    if len(problem.y) - len(basis.columns) < _SPARE_ROWS_NEEDED:
-        return f"it needs {_SPARE_ROWS_NEEDED} more rows than coefficients"
-    if np.allclose(problem.y, plain.point.mean, rtol=1e-8, atol=1e-10 * np.abs(problem.y).max()):
-        return "the plain GLM fits exactly"
-    index = plain.coefficients[1:] @ basis.columns[1:]
-    levels = len(np.unique(np.round(index / (index.std() or 1), 8)))
-    if levels < max(_LEVELS_NEEDED, len(basis.columns) + 1):
-        return "the linear predictor takes too few values to show a curve"
-    return ""
-
-
-def _try_link(
-    problem: Problem, basis: Basis, plain: PlainFit, options: Options
-) -> tuple[Problem, LearnedFit | None, float]:
-    # Pearson's dispersion even for Poisson counts: overdispersion is no evidence for a curve.
-    dispersion = problem.pearson(plain.point) / (len(problem.y) - len(basis.columns))
-    if not problem.family.estimates_dispersion:
-        dispersion = max(dispersion, min(1.0, float(problem.weights.mean())))
-    columns = basis.columns[1:]
-    learned, gain = learn_link(problem, columns, plain, dispersion)
-    if learned is None or gain <= GAIN_NEEDED:
-        return problem, None, gain
+        return problem, _Decision(None, np.nan, "it was turned off")
+    if options.penalty is not None:
+        return problem, _Decision(None, np.nan, "beside a penalty, a curve would undo the shrinkage")
+    dispersion = problem.noise(plain.point, basis.size)
+    if note := obstacle(problem, basis, plain, null_deviance, dispersion):
+        return problem, _Decision(None, np.nan, note)
+    learned, gain = learn_link(problem, basis, plain, dispersion)
+    if learned is not None:
+        gain = scaled_gain(problem, plain, learned, dispersion, options.errors.clusters)
+    note = f"its gain in scaled deviance is {gain:.1f}, and {gain_needed(basis):g} is needed"
+    if learned is None or not gain > gain_needed(basis):
+        return problem, _Decision(None, gain, note)
     if options.estimate_family:
         problem, learned = _with_estimated_family(
-            problem, learned, lambda new, fit: refine(new, columns, fit, dispersion)
+            problem, learned, lambda new, fit: refine(new, basis, fit, dispersion)
         )
-    return problem, learned, gain
+    return problem, _Decision(learned, gain, note)
 
 
 def _null_deviance(problem: Problem, intercept: bool) -> float:
+    family, y, weights = problem.family, problem.y, problem.weights
     if intercept and not problem.offset.any():
-        mean = np.full(len(problem.y), np.average(problem.y, weights=problem.weights))
-        return float(problem.weights @ problem.family.unit_deviance(problem.y, mean))
+        return float(weights @ family.unit_deviance(y, np.atleast_1d(problem.shares @ y)))
+    if intercept and family.log_power:
+        scales = family.link.inverse(problem.offset - problem.offset.max())
+        tilted = weights * scales ** (1 - family.power)
+        return float(weights @ family.unit_deviance(y, scales * (tilted @ y) / (tilted @ scales)))
     try:
-        return fit_plain(problem, np.ones((int(intercept), len(problem.y))), 100).point.deviance
+        return fit_plain(problem, constant(weights, intercept), 100).point.deviance
     except InputError:
         return np.nan  # Under this link and offset, the null model has no means in range.
 
@@ -173,17 +168,15 @@ def _result(
     point: Point,
     basis: Basis,
     estimate: Estimate,
-    names: Sequence[str],
+    names: list[str],
     options: Options,
-    gain: float,
-    note: str,
+    decision: _Decision,
+    null_deviance: float,
     n_iter: int,
 ) -> Result:
     family, n_rows, clusters = problem.family, len(problem.y), options.errors.clusters
-    coefficients, covariance = estimate.coefficients.copy(), estimate.coefficient_covariance.copy()
-    left_out = [column + 1 for column in basis.collinear]
-    coefficients[left_out] = covariance[left_out] = covariance[:, left_out] = np.nan
-    shown = slice(0 if options.intercept else 1, None)
+    coefficients, shown = estimate.coefficients.copy(), slice(0 if options.intercept else 1, None)
+    coefficients[[column + 1 for column in basis.collinear]] = np.nan
     dispersion = point.deviance / n_rows if family.power == 0 else estimate.dispersion
     if options.estimate_family and family.name == "tweedie":
         dispersion = likeliest_dispersion(family, problem.y, point.mean, problem.weights)
@@ -192,7 +185,7 @@ def _result(
     return Result(
         names=["Intercept", *names][shown],
         coefficients=coefficients[shown],
-        covariance=covariance[shown, shown],
+        uncertainty=estimate.coefficient_covariance[shown],
         covariance_type="cluster" if clusters is not None else "robust" if options.errors.robust else "model",
         n_clusters=0 if clusters is None else int(clusters.max()) + 1,
         family=family.name,
@@ -206,12 +199,12 @@ def _result(
         df_residual=n_rows - estimate.n_parameters,
         df_null=n_rows - options.intercept,
         deviance=point.deviance,
-        null_deviance=_null_deviance(problem, options.intercept),
+        null_deviance=null_deviance,
         pearson_chi2=problem.pearson(point),
         log_likelihood=likelihood,
         aic=2 * (n_estimated - likelihood),
-        link_kept=estimate.curve.shape is not None,
-        link_gain=gain,
-        link_note=note,
+        link_kept=decision.learned is not None,
+        link_gain=decision.gain,
+        link_note=decision.note,
         n_iter=n_iter,
     )

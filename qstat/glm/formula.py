@@ -15,8 +15,9 @@ from formulaic.errors import FormulaicError
 
 from qstat.errors import InputError, check_count, unknown
 from qstat.glm.columns import Columns
-from qstat.glm.design import Design, Factor
+from qstat.glm.design import Design
 from qstat.glm.expressions import Tree, build_tree, function_name
+from qstat.glm.factors import Factor
 from qstat.tables.column import spell
 
 _STAND_IN = re.compile(r"_quoted_\d+_")
@@ -50,9 +51,10 @@ def parse_formula(text: str, columns: Columns, set_aside: Collection[str]) -> tu
     terms = [term for term in right if term[0].expr != "1" and not reader.is_offset(term)]
     parts = list(dict.fromkeys(part for term in terms for part in term))
     factors = [reader.factor(part) for part in parts]
-    blocks = _coding([[parts.index(part) for part in term] for term in terms], factors, intercept)
+    coding = _coding([[parts.index(part) for part in term] for term in terms], factors, intercept)
+    blocks, owners = [block for block, _ in coding], [term for _, term in coding]
     offset_factors = [reader.factor(term[0]) for term in right if reader.is_offset(term)]
-    return Design(factors, blocks, offset_factors, outcome), intercept
+    return Design(factors, blocks, owners, offset_factors, outcome), intercept
 
 
 def _hide_quoted(token: re.Match[str]) -> str:
@@ -67,10 +69,12 @@ def _columns_in(tree: Tree) -> Iterator[str]:
             yield from _columns_in(operand)
 
 
-def _coding(terms: list[list[int]], factors: list[Factor], intercept: bool) -> list[list[tuple[int, bool]]]:
-    """Ask formulaic which factors drop a level, on a made-up table with the same kinds of column."""
+def _coding(
+    terms: list[list[int]], factors: list[Factor], intercept: bool
+) -> list[tuple[list[tuple[int, bool]], list[int]]]:
+    """Each block with its term. formulaic says which factors drop a level, on a made-up table of their kinds."""
     if all(len(term) == 1 for term in terms) and (intercept or not terms):  # The usual case needs no asking.
-        return [[(i, factors[i].kind == "category")] for (i,) in terms]
+        return [([(i, factors[i].kind == "category")], [i]) for (i,) in terms]
     made_up = pd.DataFrame(
         {
             f"f{i}": pd.Categorical([0, 1]) if f.kind == "category" else [0.0, 1.0]
@@ -80,7 +84,10 @@ def _coding(terms: list[list[int]], factors: list[Factor], intercept: bool) -> l
     text = " + ".join([str(int(intercept)), *(":".join(f"f{i}" for i in term) for term in terms)])
     spec: Any = Formula(text).get_model_matrix(made_up).model_spec
     return [
-        [(int(part.factor.expr[1:]), part.reduced) for part in block.factors]
+        (
+            [(int(part.factor.expr[1:]), part.reduced) for part in block.factors],
+            [int(part.expr[1:]) for part in term.term.factors],
+        )
         for term in spec.structure
         for block in term.scoped_terms
         if block.factors

@@ -1,9 +1,10 @@
 """The arguments of `fit` and `predict`, checked and turned into arrays."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_array, column_or_1d
 
 from qstat.arrays import Floats, Ints
@@ -12,9 +13,13 @@ from qstat.glm.columns import Columns, as_categories, as_numbers, refuse_blanks
 from qstat.glm.design import Design
 from qstat.glm.expressions import evaluate
 from qstat.glm.families import Family
+from qstat.glm.matrix import ModelMatrix
+from qstat.glm.problem import Problem
 from qstat.tables.column import Labels, listing, spell
 from qstat.tables.roles import infer_column
-from qstat.wording import row_name
+from qstat.wording import row_name, setting
+
+_NEUTRAL = {"exposure": 1, "offset": 0}
 
 
 def open_table(table: Any, least_rows: int) -> tuple[Columns, Floats | None]:
@@ -43,11 +48,18 @@ class Encoding:
     """Whether new tables are matched by column name, or else by position."""
     named_arguments: dict[str, str] = field(default_factory=dict)
     """The columns that held the exposure and offset, where those were given by name."""
-    outcome_levels: list[str] = field(default_factory=list)
+    outcome_levels: list[str | float] = field(default_factory=list)
+    valued_arguments: list[str] = field(default_factory=list)
+    """Which of the exposure and offset were given as values, and so must be given again for new rows."""
 
     @classmethod
     def learn(
-        cls, columns: Columns, formula: str | None, intercept: bool, arguments: dict[str, Any]
+        cls,
+        columns: Columns,
+        formula: str | None,
+        intercept: bool,
+        arguments: dict[str, Any],
+        shrunk: bool = False,
     ) -> tuple["Encoding", bool]:
         """Also says whether there is an intercept. Columns that `arguments` name are not predictors."""
         named = {role: given for role, given in arguments.items() if isinstance(given, str)}
@@ -55,22 +67,35 @@ class Encoding:
             names = [name for name in columns.names if name not in named.values()]
             design = Design.of_columns(columns, names, intercept)
         else:
-            from qstat.glm.formula import parse_formula
+            from qstat.glm.formula import parse_formula  # formulaic is slow to load.
 
             design, intercept = parse_formula(
                 formula if intercept else f"{formula} - 1", columns, named.values()
             )
-        kept: dict[str, str] = {role: named[role] for role in ("exposure", "offset") if role in named}
-        return cls(design, columns.named or formula is not None, kept), intercept
+        if shrunk and not any(map(design.only_categories, design.terms)):
+            raise InputError(
+                "penalty shrinks the levels of categories, and this model has none. Give such a column as text or "
+                "as a categorical type, and not as numbers or indicators."
+            )
+        kept = {role: named[role] for role in _NEUTRAL if role in named}
+        valued = [
+            role
+            for role, neutral in _NEUTRAL.items()
+            if role not in named
+            and (given := arguments.get(role)) is not None
+            and np.any(np.asarray(given) != neutral)
+        ]
+        by_name = columns.named or formula is not None
+        return cls(design.with_every_level() if shrunk else design, by_name, kept, [], valued), intercept
 
-    def matrix(self, columns: Columns, array: Floats | None) -> Floats:
+    def matrix(self, columns: Columns, array: Floats | None) -> ModelMatrix:
         factors = self.design.factors
         numbers_only = all(factor.kind == "number" for factor in factors) and self.design.outcome is None
         if array is not None and numbers_only and array.shape[1] == len(factors):
-            return array
+            return ModelMatrix.of_array(array)
         return self.design.matrix(columns)
 
-    def open(self, table: Any) -> tuple[Columns, Floats]:
+    def open(self, table: Any) -> tuple[Columns, ModelMatrix]:
         """New rows, and their model matrix."""
         columns, array = open_table(table, 0)
         if self.design.outcome is None and not (self.by_name and columns.named):
@@ -84,28 +109,57 @@ class Encoding:
 
     def offset(self, columns: Columns, family: Family, exposure: Any, offset: Any) -> Floats:
         """The sum of log exposure, the offset and the formula's offsets."""
+        total, years = self._offsets(columns, offset), self._exposure(columns, family, exposure)
+        return total if years is None else total + np.log(years)
+
+    def problem(
+        self,
+        columns: Columns,
+        family: Family,
+        y: Any,
+        exposure: Any,
+        weights: Any,
+        offset: Any,
+        learn: bool = False,
+    ) -> Problem:
+        return Problem.of(
+            family,
+            self.outcome(columns, y, family, learn),
+            read_weights(columns, weights),
+            self._offsets(columns, offset),
+            self._exposure(columns, family, exposure),
+        )
+
+    def _offsets(self, columns: Columns, offset: Any) -> Floats:
         total = np.zeros(columns.n_rows)
         for factor in self.design.offsets:
             total += factor.numbers(columns)
-        if (values := self._argument(columns, "offset", offset)) is not None:
-            total += values
-        if (values := self._argument(columns, "exposure", exposure)) is not None:
-            if family.link_name != "log":
-                raise InputError(
-                    f"Exposure needs the log link, not {family.link_name}. Give binomial trials as the "
-                    "weight, or give an offset on the link's scale."
-                )
-            if (values <= 0).any():
-                row = int(np.argmax(values <= 0))
-                raise InputError(f"Exposure must be above 0, but it is {values[row]:g} in {row_name(row)}.")
-            total += np.log(values)
-        return total
+        values = self._argument(columns, "offset", offset)
+        return total if values is None else total + values
+
+    def _exposure(self, columns: Columns, family: Family, exposure: Any) -> Floats | None:
+        values = self._argument(columns, "exposure", exposure)
+        if values is not None and family.link_name != "log":
+            raise InputError(
+                f"Exposure needs the log link, not {family.link_name}. Give binomial trials as the "
+                "weight, or give an offset on the link's scale."
+            )
+        if values is not None and (values <= 0).any():
+            row = int(np.argmax(values <= 0))
+            raise InputError(f"Exposure must be above 0, but it is {values[row]:g} in {row_name(row)}.")
+        return values
 
     def _argument(self, columns: Columns, role: str, given: Any) -> Floats | None:
+        if given is None and role in self.valued_arguments:
+            raise InputError(
+                f"The model was fitted with values of {role}, so these rows need theirs: give {role}=..., or "
+                f"{setting(role, _NEUTRAL[role])} to leave it out. For cross-validation, keep it in the table and "
+                f"fit with its column's name, as in {setting(role, 'years')}; each row then brings its own."
+            )
         if given is None and (given := self.named_arguments.get(role)) not in (None, *columns.names):
             raise InputError(
                 f"The model takes its {role} from the column {given!r}, which these rows lack. "
-                f"Add it, or give {role}={int(role == 'exposure')}."
+                f"Add it, or give {setting(role, _NEUTRAL[role])}."
             )
         return None if given is None else as_numbers(role, columns.per_row(role, given))
 
@@ -119,6 +173,8 @@ class Encoding:
         else:
             name = y if isinstance(y, str) else str(getattr(y, "name", None) or "y")
             flat = isinstance(y, str) or getattr(y, "ndim", 0) == 1
+            if isinstance(y, pd.DataFrame) and len(y) == columns.n_rows:
+                columns.check_index(name, y.index)
             cells = columns.per_row(name, y if flat else column_or_1d(y, warn=True))
         if learn and family is not None and family.proportions and isinstance(cells, Labels):
             self.outcome_levels = _two_levels(name, cells)
@@ -129,24 +185,18 @@ class Encoding:
 
     def _events(self, name: str, cells: Floats | Labels) -> Floats:
         labels = as_categories(name, cells)
-        known = {level: float(code) for code, level in enumerate(self.outcome_levels)}
+        known = {spell(level): float(code) for code, level in enumerate(self.outcome_levels)}
         values = np.array([known.get(spell(label), -1) for label in labels.labels])[labels.codes]
         if (values < 0).any():
             raise InputError(f"{name!r} is neither of {listing(known)} in {row_name(values.argmin())}.")
         return values
 
-    def state(self) -> dict[str, Any]:
-        return asdict(self)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Encoding":
-        return cls(**{**state, "design": Design.from_state(state["design"])})
-
-
-def _two_levels(name: str, cells: Labels) -> list[str]:
+def _two_levels(name: str, cells: Labels) -> list[str | float]:
     if all(isinstance(label, bool) for label in cells.labels):
         return []
-    levels = [spell(level) for level in infer_column(name, cells, categorical=True, number=False).levels]
+    found = infer_column(name, cells, categorical=True, number=False).levels
+    levels = [level if isinstance(level, int | float) else spell(level) for level in found]
     if len(levels) != 2:
         raise InputError(f"A binomial outcome needs two labels, but {name!r} has {listing(levels)}.")
     return levels

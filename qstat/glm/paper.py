@@ -1,7 +1,6 @@
 """The model of Farrelly, Namuduri and Chukwu, trained on its gate parameters as they describe."""
 
 import os
-from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -9,54 +8,54 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from qstat import archive
 from qstat.arrays import Floats, Seed
 from qstat.errors import InputError, check_count, unknown
-from qstat.glm import strawberry
 from qstat.glm.circuit import Circuit, n_parameters
 from qstat.glm.inputs import Encoding, describe_features, open_table
 from qstat.glm.readout import GATES
+from qstat.glm.saving import save_model
+from qstat.glm.strawberry import MAX_AMPLITUDES, circuit_programs, readout_programs, run
+from qstat.glm.training import FittedCircuit, Scaling, descend
 
-# A displacement of this spread gives a quadrature of spread 1.
-_FEATURE_SPREAD = 0.5
 _START_SPREAD = 0.1
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """Features are (X − center) · projection, and the outcome is middle + unit · (read-out + intercept)."""
-
-    center: Floats
-    projection: Floats
-    middle: float
-    unit: float
-
-    @classmethod
-    def learn(cls, matrix: Floats, y: Floats, n_components: int | None) -> "Scaling":
-        center, spread = matrix.mean(axis=0), matrix.std(axis=0)
-        projection = np.diag(
-            np.divide(1, spread, out=np.zeros(len(spread)), where=np.ptp(matrix, axis=0) > 0)
-        )
-        if n_components is not None and check_count("n_components", n_components) < matrix.shape[1]:
-            _, sizes, axes = np.linalg.svd((matrix - center) @ projection, full_matrices=False)
-            count = max(1, min(n_components, int(np.sum(sizes > 1e-8 * sizes[0]))))
-            projection = projection @ axes[:count].T * np.sqrt(len(y)) / np.maximum(sizes[:count], 1e-8)
-        return cls(
-            center, _FEATURE_SPREAD * projection, float(y.max() + y.min()) / 2, float(np.ptp(y)) / 6 or 1.0
-        )
-
-    def features(self, matrix: Floats) -> Floats:
-        return (matrix - self.center) @ self.projection
 
 
 class PaperQGLM(RegressorMixin, BaseEstimator):
     """The circuit's read-out, fitted to the outcome scaled to [−3, 3] by gradient descent on squared error.
 
-    gate: "kerr" or "cubic".
-    n_components: principal components to keep, one a mode. None gives every column a mode.
-    intercept: adds a constant to the read-out. The paper has none, but without one the Kerr
-        read-out is odd in the features and cannot reach the outcome's mean.
-    shots: measurements a row, in training and prediction. None is the exact expectation.
+    Parameters
+    ----------
+    gate : {"kerr", "cubic"}, default "kerr"
+        The non-Gaussian gate before the read-out.
+    n_components : int or None, default 4
+        Principal components to keep, one a mode. None gives every column a mode.
+    intercept : bool, default True
+        Add a constant to the read-out. The paper has none, but without one the Kerr read-out is odd in the
+        features and cannot reach the outcome's mean.
+    n_steps : int, default 80
+        Gradient steps.
+    learning_rate : float, default 0.1
+        A step's length. A step that would raise the loss is halved until it does not.
+    shots : int, optional
+        Measurements a row, in training and prediction. By default, the exact expectation.
+    random_state : int, optional
+        Seeds the starting gates and the shots.
+
+    Attributes
+    ----------
+    circuit_ : Circuit
+        The trained gates.
+    intercept_ : float
+        The constant added to the read-out.
+    loss_curve_ : ndarray
+        The scaled squared error before each step.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> model = qstat.QGLM.paper(n_steps=10, random_state=0).fit(qstat.datasets.overdispersed(200), "y")
+    >>> model.circuit_.n_modes
+    4
     """
 
     def __init__(
@@ -79,13 +78,34 @@ class PaperQGLM(RegressorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Train the gates.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, features)
+        y : array or str
+            One outcome a row, or the name of a column of X.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import qstat
+        >>> table = qstat.datasets.overdispersed(200)
+        >>> X, y = table.drop(columns="y"), table["y"]
+        >>> model = qstat.QGLM.paper(n_steps=10, random_state=0).fit(X, y)
+        >>> len(model.loss_curve_)
+        10
+        """
         if self.gate not in GATES:
             raise unknown("gate", self.gate, GATES)
         if not (isinstance(self.learning_rate, Real) and self.learning_rate > 0):
             raise InputError(f"learning_rate must be a positive number, not {self.learning_rate!r}.")
         columns, array = open_table(X, least_rows=2)
         encoding, _ = Encoding.learn(columns, None, True, {"y": y})
-        outcome, matrix = encoding.outcome(columns, y, None), encoding.matrix(columns, array)
+        outcome, matrix = encoding.outcome(columns, y, None), encoding.matrix(columns, array).toarray()
         if not matrix.shape[1]:
             raise InputError("The circuit needs at least one predictor.")
         scaling = Scaling.learn(matrix, outcome, self.n_components)
@@ -93,24 +113,21 @@ class PaperQGLM(RegressorMixin, BaseEstimator):
 
         rng, n_modes = self._generator(), features.shape[1]
         circuit = Circuit(n_modes, self.gate, rng.normal(0, _START_SPREAD, n_parameters(n_modes)))
-        intercept, losses = 0.0, []
-        with np.errstate(over="ignore", invalid="ignore"):
-            for _ in range(check_count("n_steps", self.n_steps)):
-                errors = self._measure(circuit, features, rng) + intercept - target
-                losses.append(np.mean(errors**2))
-                if not losses[-1] < 100 * (losses[0] + 1):
-                    raise InputError("The fit did not converge: the loss grew. Lower learning_rate.")
-                step = self.learning_rate * circuit.gradient(features, 2 * errors / len(errors))
-                circuit = replace(circuit, parameters=circuit.parameters - step)
-                intercept -= self.learning_rate * 2 * errors.mean() * bool(self.intercept)
-        return self._adopt(encoding, scaling, circuit, float(intercept), np.array(losses))
+        trained = descend(
+            circuit,
+            features,
+            target,
+            lambda present: self._measure(present, features, rng),
+            check_count("n_steps", self.n_steps),
+            self.learning_rate,
+            bool(self.intercept),
+        )
+        return self._adopt(FittedCircuit(encoding, scaling, *trained))
 
-    def _adopt(
-        self, encoding: Encoding, scaling: Scaling, circuit: Circuit, intercept: float, losses: Floats
-    ) -> Self:
-        self._encoding, self._scaling = encoding, scaling
-        self.circuit_, self.intercept_, self.loss_curve_ = circuit, intercept, losses
-        describe_features(self, encoding)
+    def _adopt(self, fitted: FittedCircuit) -> Self:
+        self._fitted = fitted
+        self.circuit_, self.intercept_, self.loss_curve_ = fitted.circuit, fitted.intercept, fitted.losses
+        describe_features(self, fitted.encoding)
         return self
 
     def _generator(self) -> np.random.Generator:
@@ -126,68 +143,144 @@ class PaperQGLM(RegressorMixin, BaseEstimator):
 
     def _features(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self._scaling.features(self._encoding.open(X)[1])
+        return self._fitted.scaling.features(self._fitted.encoding.open(X)[1].toarray())
 
     def _outcome(self, readout: Floats) -> Floats:
-        return self._scaling.middle + self._scaling.unit * (readout + self.intercept_)
+        return self._fitted.scaling.middle + self._fitted.scaling.unit * (readout + self.intercept_)
 
     def predict(self, X: Any) -> Floats:
-        """In the outcome's own units."""
+        """Predict from the read-out.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, features)
+
+        Returns
+        -------
+        ndarray
+            In the outcome's own units.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> table = qstat.datasets.overdispersed(200)
+        >>> X, y = table.drop(columns="y"), table["y"]
+        >>> model = qstat.QGLM.paper(n_steps=10, random_state=0).fit(X, y)
+        >>> model.predict(X.head()).shape
+        (5,)
+        """
         features = self._features(X)
         return self._outcome(self._measure(self.circuit_, features, self._generator()))
 
     def to_strawberryfields(self, X: Any) -> list[Any]:
-        """One program a row. Read x on mode 0 after a Kerr gate, and p after a cubic gate."""
+        """Export the circuit to Strawberry Fields, which needs the `photonic` extra.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, features)
+
+        Returns
+        -------
+        list of strawberryfields.Program
+            One a row. Read x on mode 0 after a Kerr gate, and p after a cubic gate.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> table = qstat.datasets.overdispersed(200)
+        >>> X, y = table.drop(columns="y"), table["y"]
+        >>> model = qstat.QGLM.paper(n_steps=10, random_state=0).fit(X, y)
+        >>> programs = model.to_strawberryfields(X.head(2))  # doctest: +SKIP
+        """
         features = self._features(X)
-        return strawberry.circuit_programs(self.circuit_, features)
+        return circuit_programs(self.circuit_, features)
 
     def predict_fock(self, X: Any, *, cutoff: int | None = None) -> Floats:
-        """Predict on Strawberry Fields' Fock backend: with all modes if they fit, or else mode 0 alone."""
+        """Predict on Strawberry Fields' Fock backend: with all modes if they fit, or else mode 0 alone.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, features)
+        cutoff : int, optional
+            Photon numbers kept in each mode. By default 20 for a small Kerr circuit, and otherwise 80.
+
+        Returns
+        -------
+        ndarray
+            What `predict` gives, but for the error of the cutoff.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> table = qstat.datasets.overdispersed(200)
+        >>> X, y = table.drop(columns="y"), table["y"]
+        >>> model = qstat.QGLM.paper(n_steps=10, random_state=0).fit(X, y)
+        >>> means = model.predict_fock(X.head(2))  # doctest: +SKIP
+        """
         features, circuit = self._features(X), self.circuit_
         if cutoff is None:
             cutoff = 20 if circuit.gate == "kerr" and circuit.n_modes <= 4 else 80
-        whole = check_count("cutoff", cutoff) ** circuit.n_modes <= strawberry.MAX_AMPLITUDES
-        whole &= circuit.n_modes == 1 or cutoff**4 <= strawberry.MAX_AMPLITUDES  # A beam splitter's tensor.
-        programs = (strawberry.circuit_programs if whole else strawberry.readout_programs)(circuit, features)
-        return self._outcome(strawberry.run(programs, cutoff)[:, GATES[circuit.gate].quadrature])
+        whole = check_count("cutoff", cutoff) ** circuit.n_modes <= MAX_AMPLITUDES
+        whole &= circuit.n_modes == 1 or cutoff**4 <= MAX_AMPLITUDES  # A beam splitter's tensor.
+        programs = (circuit_programs if whole else readout_programs)(circuit, features)
+        return self._outcome(run(programs, cutoff)[:, GATES[circuit.gate].quadrature])
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `qstat.load`. It holds no data rows."""
+        """Write a file for `qstat.load`. It holds no data rows.
+
+        Parameters
+        ----------
+        path : str or Path
+
+        Examples
+        --------
+        >>> import qstat
+        >>> table = qstat.datasets.overdispersed(200)
+        >>> X, y = table.drop(columns="y"), table["y"]
+        >>> model = qstat.QGLM.paper(n_steps=10, random_state=0).fit(X, y)
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/circuit.qstat")
+        ...     qstat.load(f"{folder}/circuit.qstat").gate
+        'kerr'
+        """
         check_is_fitted(self)
         seed = self.random_state if isinstance(self.random_state, int | np.integer) else None
-        state = {
-            "model": "paper",
-            "options": {**self.get_params(), "random_state": seed},
-            "encoding": self._encoding.state(),
-            "scaling": asdict(self._scaling),
-            "circuit": asdict(self.circuit_),
-            "intercept": self.intercept_,
-            "losses": self.loss_curve_,
-        }
-        archive.save(path, "qglm", state)
+        save_model(path, {**self.get_params(), "random_state": seed}, self._fitted)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = True  # The recipe stops after a fixed number of steps.
         return tags
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        parts = (
-            Encoding.from_state(state["encoding"]),
-            Scaling(**state["scaling"]),
-            Circuit(**state["circuit"]),
-        )
-        return cls(**state["options"])._adopt(*parts, state["intercept"], state["losses"])
-
 
 def tsne_components(X: Any, n_components: int = 4, random_state: int | None = None) -> Floats:
-    """The paper's reduction. It cannot place new rows, so embed the whole table before splitting it."""
+    """The paper's reduction. It cannot place new rows, so embed the whole table before splitting it.
+
+    Parameters
+    ----------
+    X : DataFrame or array of shape (rows, features)
+    n_components : int, default 4
+        The embedding's dimensions.
+    random_state : int, optional
+        Seeds t-SNE.
+
+    Returns
+    -------
+    ndarray of shape (rows, n_components)
+
+    Examples
+    --------
+    >>> import qstat
+    >>> from qstat.glm import tsne_components
+    >>> tsne_components(qstat.datasets.overdispersed(20), random_state=0).shape
+    (20, 4)
+    """
     from sklearn.manifold import TSNE
     from sklearn.preprocessing import scale
 
     columns, array = open_table(X, least_rows=5)
-    matrix = Encoding.learn(columns, None, True, {})[0].matrix(columns, array)
+    matrix = Encoding.learn(columns, None, True, {})[0].matrix(columns, array).toarray()
     start = "pca" if matrix.shape[1] >= n_components else "random"
     perplexity = min(30, (len(matrix) - 1) / 3)
     embedding = TSNE(

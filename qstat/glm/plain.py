@@ -1,59 +1,19 @@
-"""The GLM with a fixed link, by Fisher scoring."""
+"""The GLM with a fixed link, by Fisher scoring and Newton's method."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from qstat.arrays import Floats
 from qstat.errors import InputError
-from qstat.glm.basis import gram
+from qstat.glm.basis import Basis
 from qstat.glm.families import Family
+from qstat.glm.problem import Point, Problem
 from qstat.wording import option_name, setting
 
 _SCORING_STEPS = 6
-
-
-@dataclass(frozen=True)
-class Point:
-    """One candidate fit. `eta` includes the offset, and means out of range have infinite deviance."""
-
-    eta: Floats
-    mean: Floats
-    deviance: float
-
-
-@dataclass(frozen=True)
-class Problem:
-    """The outcome side of a fit. Every weight is positive."""
-
-    family: Family
-    y: Floats
-    weights: Floats
-    offset: Floats
-
-    def at(self, linear: Floats) -> Point:
-        eta, link = linear + self.offset, self.family.link
-        low, high = self.family.mean_range
-        with np.errstate(all="ignore"):
-            mean = link.inverse(eta)
-            valid = low < mean.min() and mean.max() < high and not (link.positive and eta.min() <= 0)
-            deviance = self.weights @ self.family.unit_deviance(self.y, mean) if valid else np.inf
-        return Point(eta, mean, max(float(deviance), 0.0) if np.isfinite(deviance) else np.inf)
-
-    def scoring(self, point: Point) -> tuple[Floats, Floats]:
-        """Each row's score and expected information about its eta, at dispersion 1."""
-        derivative = self.family.link.derivative(point.eta, point.mean)
-        ratio = self.weights * derivative / self.family.variance(point.mean)
-        return ratio * (self.y - point.mean), ratio * derivative
-
-    def observed_information(self, point: Point) -> Floats:
-        link = self.family.link
-        step = 1e-5 if link.asymptotic else 1e-5 * np.abs(point.eta) + 1e-100
-        above, below = (Point(eta, link.inverse(eta), np.nan) for eta in (point.eta + step, point.eta - step))
-        return (self.scoring(below)[0] - self.scoring(above)[0]) / (2 * step)
-
-    def pearson(self, point: Point) -> float:
-        return float(self.weights @ ((self.y - point.mean) ** 2 / self.family.variance(point.mean)))
+_HALVINGS = [0.5**count for count in range(40)]
 
 
 @dataclass(frozen=True)
@@ -65,45 +25,67 @@ class PlainFit:
     """With separation, the direction in which the coefficients grow without limit."""
 
 
-def fit_plain(problem: Problem, columns: Floats, max_iter: int, start: Floats | None = None) -> PlainFit:
-    """`columns` (k, rows) are orthonormal under the weights."""
-    coefficients = _start(problem, columns) if start is None else start
-    point = problem.at(coefficients @ columns)
-    if not len(columns):
+def fit_plain(
+    problem: Problem,
+    basis: Basis,
+    max_iter: int,
+    start: Floats | None = None,
+    ridge: Floats | None = None,
+    tolerance: float = 1e-11,
+) -> PlainFit:
+    """Minimise deviance + Σ ridge · coefficient², until a step gains under `tolerance` rows' deviance."""
+    ridge = np.zeros(basis.size) if ridge is None else ridge
+    coefficients, point = (
+        _start(problem, basis, ridge) if start is None else (start, problem.at(basis.linear(start)))
+    )
+    if not basis.size:
         return PlainFit(coefficients, point, 0)
     family, n_rows = problem.family, len(problem.y)
     # Rounding in the means puts a floor under the deviance of a perfect fit.
     floor = 1e-13 * float(problem.weights @ (point.mean**2 / family.variance(point.mean)))
     can_separate = family.link.asymptotic and (family.proportions or problem.y.min() <= 0)
-    factored = np.full(n_rows, np.inf)
+    convex = family.log_power and 1 <= family.power <= 2
+    factored, last_gain = np.full(n_rows, np.inf), np.inf
     for iteration in range(1, max_iter + 1):
         score, information = problem.scoring(point)
-        if iteration > _SCORING_STEPS:
+        if not family.canonical and (convex or iteration > _SCORING_STEPS):
             # Scoring crawls when the model fits badly, and Newton's method does not.
-            information = np.maximum(problem.observed_information(point), information / 20)
-        if np.abs(factored / information - 1).max() > 0.02:
-            hessian, factored = gram(columns, information), information
-        gradient = columns @ score
+            information = np.maximum(
+                problem.observed_information(point, score, information), information / 20
+            )
+        drift = factored / information
+        if max(drift.max() - 1, 1 - drift.min()) > 0.002:
+            hessian, factored = basis.information(information).plus(ridge), information
+        gradient = basis.project(score) - ridge * coefficients
         try:
-            step = np.linalg.solve(hessian, gradient)
+            step = hessian.solve(gradient)
         except np.linalg.LinAlgError:
             break
-        change, gain = step @ columns, abs(float(step @ gradient))
+        change, gain = basis.linear(step), abs(float(step @ gradient))
         noise = (point.deviance + floor) / n_rows
-        if can_separate and gain < 1e-8 * noise + 1e4 * floor / n_rows and np.abs(change).max() > 0.02:
+        beyond_rounding = gain - 1e4 * floor / n_rows
+        drifting = can_separate and beyond_rounding < noise and _only_extremes_move(problem, change)
+        if drifting and beyond_rounding < 1e-9 * point.deviance:
             return PlainFit(coefficients, point, iteration, runaway=step)
         linear = point.eta - problem.offset
-        for halvings in range(40):
-            length = 0.5**halvings
-            trial = problem.at(linear + length * change)
-            if trial.deviance <= point.deviance * (1 + 1e-12) + floor - length * gain / 2:
+        allowed = (point.deviance + ridge @ coefficients**2) * (1 + 1e-12) + floor
+        # A level with no events falls by 1 a step, and its gain by a factor of e, so it may as well leap.
+        leap = [6.0] if drifting and 0.3 < gain / last_gain < 0.45 else []
+        for length in chain(leap, _HALVINGS):
+            trial, moved = problem.at(linear + length * change), coefficients + length * step
+            if trial.deviance + ridge @ moved**2 <= allowed - min(length, 1) * gain / 2:
                 break
         else:
             break
-        coefficients, point = coefficients + length * step, trial
-        if gain <= 1e-11 * noise:
+        coefficients, point, last_gain = moved, trial, gain
+        if gain <= tolerance * noise:
             return PlainFit(coefficients, point, iteration)
     raise InputError(f"The fit did not converge: {_cause(family, max_iter)}")
+
+
+def _only_extremes_move(problem: Problem, change: Floats) -> bool:
+    moving = problem.y[np.abs(change) > 0.02]
+    return len(moving) > 0 and bool(((moving <= 0) | (moving == problem.family.mean_range[1])).all())
 
 
 def _cause(family: Family, max_iter: int) -> str:
@@ -120,19 +102,22 @@ def _cause(family: Family, max_iter: int) -> str:
     )
 
 
-def _start(problem: Problem, columns: Floats) -> Floats:
+def _start(problem: Problem, basis: Basis, ridge: Floats) -> tuple[Floats, Point]:
     """The better of two projections: of the outcome shrunk to its mean, and of the mean itself."""
-    shares = problem.weights / problem.weights.sum()
+    shares, link = problem.shares, problem.family.link
     average = shares @ problem.y
-    link = problem.family.link
+    moments = basis.moments.plus(ridge / problem.weights.sum() + 1e-3 * (ridge > 0))
     with np.errstate(all="ignore"):
-        flat = link.forward(np.full(len(shares), average))
-        targets = link.forward((problem.y + average) / 2) - problem.offset, flat - shares @ problem.offset
-        starts = [columns @ (shares * target) for target in targets]
-        deviances = [problem.at(start @ columns).deviance for start in starts]
-    if min(deviances) == np.inf:
+        flat = link.forward(np.array(average)) - shares @ problem.offset
+        if problem.family.link_name == "log":
+            flat = np.log(average / (shares @ link.inverse(problem.offset)))
+        targets = link.forward((problem.y + average) / 2) - problem.offset, flat
+        starts = [moments.solve(basis.project(shares * target)) for target in targets]
+        candidates = [(start, problem.at(basis.linear(start))) for start in starts]
+    start, point = min(candidates, key=lambda candidate: candidate[1].deviance)
+    if point.deviance == np.inf:
         raise InputError(
             f"The fit cannot start: with the {problem.family.link_name} link, these terms and this offset "
             f"give means outside the range of the {problem.family.name} family. Use the family's usual link."
         )
-    return starts[int(np.argmin(deviances))]
+    return start, point

@@ -1,17 +1,14 @@
 """Plots of a fitted QGLM."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from qstat.arrays import Floats
 from qstat.errors import require
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from qstat.glm.estimator import QGLM
+from qstat.glm.result import Result, TrainingRows
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#777777"
 
@@ -24,8 +21,7 @@ def _group_means(order_by: Floats, weights: Floats, values: list[Floats], n_grou
     return [np.bincount(groups, weights * value)[totals > 0] / totals[totals > 0] for value in values]
 
 
-def _link(axes: Any, model: "QGLM") -> None:
-    curve, result = model.link_curve(), model.result_
+def draw_link(axes: Any, curve: pd.DataFrame, result: Result) -> None:
     axes.plot(curve["linear_predictor"], curve["usual"], "--", color=_GREY, label=f"Usual ({result.link})")
     if result.link_kept:
         axes.plot(curve["linear_predictor"], curve["learned"], color=_BLUE, linewidth=2, label="Learned")
@@ -37,8 +33,7 @@ def _link(axes: Any, model: "QGLM") -> None:
     axes.legend(frameon=False)
 
 
-def _residuals(axes: Any, model: "QGLM") -> None:
-    rows = model.training_rows
+def draw_residuals(axes: Any, rows: TrainingRows) -> None:
     residuals = rows.residuals("pearson")
     axes.plot(rows.mean, residuals, ".", color=_BLUE, alpha=0.3, markersize=4, rasterized=True)
     means = _group_means(
@@ -50,24 +45,55 @@ def _residuals(axes: Any, model: "QGLM") -> None:
     axes.legend(frameon=False)
 
 
-def _calibration(axes: Any, model: "QGLM") -> None:
-    rows = model.training_rows
+def draw_calibration(axes: Any, rows: TrainingRows) -> None:
     fitted, observed = _group_means(rows.mean, rows.weights, [rows.mean, rows.y], 10)
     axes.axline((fitted[0], fitted[0]), slope=1, color=_GREY, linestyle="--")
     axes.plot(fitted, observed, "o", color=_BLUE)
     axes.set(title="Calibration, by tenths of the rows", xlabel="Fitted mean", ylabel="Observed mean")
 
 
-PANELS = {"link": _link, "residuals": _residuals, "calibration": _calibration}
+def draw_lift(axes: Any, table: pd.DataFrame) -> None:
+    places = np.arange(len(table))
+    axes.plot(places, table["expected_rate"], "-", color=_ORANGE, label="Expected")
+    axes.plot(places, table["actual_rate"], "o", color=_BLUE, label="Actual")
+    _label_groups(axes, table)
+    axes.set(title="Lift", ylabel="Outcome per unit of exposure")
+    axes.legend(frameon=False)
 
 
-def figure(model: "QGLM", kinds: list[str]) -> "Figure":
-    """Made through pyplot if the user has imported it, so that `plt.show()` shows it."""
+def draw_lorenz(axes: Any, lorenz: pd.DataFrame, gini: float) -> None:
+    axes.plot([0, 1], [0, 1], "--", color=_GREY)
+    axes.plot(lorenz["exposure"], lorenz["actual"], color=_BLUE, linewidth=2)
+    axes.set(
+        title=f"Gini {gini:.3f}",
+        xlabel="Share of exposure, lowest rates first",
+        ylabel="Share of the outcome",
+    )
+
+
+def draw_ratios(axes: Any, table: pd.DataFrame) -> None:
+    axes.axhline(1, color=_GREY, linestyle="--")
+    axes.errorbar(np.arange(len(table)), table["ratio"], 1.96 * table["std_error"], fmt="o", color=_BLUE)
+    _label_groups(axes, table)
+    axes.set(title="Actual against expected", ylabel="Ratio, with its 95% interval")
+
+
+def _label_groups(axes: Any, table: pd.DataFrame) -> None:
+    step = len(table) // 20 + 1
+    labels = [str(label) for label in table.index[::step]]
+    slant = {"rotation": 60, "ha": "right", "rotation_mode": "anchor"} if sum(map(len, labels)) > 30 else {}
+    # A label is the user's text, in which a dollar sign starts no formula.
+    axes.set_xticks(np.arange(0, len(table), step), labels, parse_math=False, **slant)
+    axes.set_xlabel(table.index.name, parse_math=False)
+
+
+def panels(count: int) -> tuple[Any, list[Any]]:
+    """A figure and its axes, made through pyplot if the user has imported it, so that `plt.show()` shows it."""
     make = require("matplotlib.figure", "report").Figure
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         make = pyplot.figure
-    result = make(figsize=(4.2 * len(kinds), 3.6), layout="constrained")
-    for axes, kind in zip(result.subplots(1, len(kinds), squeeze=False)[0], kinds, strict=True):
+    figure = make(figsize=(4.2 * count, 3.6), layout="constrained")
+    row = list(figure.subplots(1, count, squeeze=False)[0])
+    for axes in row:
         axes.spines[["top", "right"]].set_visible(False)
-        PANELS[kind](axes, model)
-    return result
+    return figure, row

@@ -1,14 +1,16 @@
 """A fitted mean: from a model matrix to predictions and their standard errors."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qstat.arrays import Bools, Floats
 from qstat.errors import QstatWarning
+from qstat.glm.covariance import Covariance
 from qstat.glm.curve import Curve
 from qstat.glm.families import Family
+from qstat.glm.matrix import ModelMatrix, blocks
 from qstat.wording import row_name
 
 _EDGE = 1e-12
@@ -33,18 +35,22 @@ class Predictor:
     center: Floats
     direction: Floats
     curve: Curve
-    covariance: Floats
+    covariance: Covariance
     """Of the direction, then of the curve's parameters."""
     guarded: bool
     """Whether exponential growth is held back far from the training rows."""
+    level_variances: Floats | None = None
+    """Under a penalty, for each indicator, the variance between the levels of its term."""
+    unseen_variance: float = 0.0
+    """The sum of those over the terms: what a row with no known level adds to its variance."""
 
-    def _index(self, matrix: Floats) -> Floats:
+    def _index(self, matrix: ModelMatrix) -> Floats:
         return matrix @ self.direction - self.center @ self.direction
 
-    def displacements(self, matrix: Floats) -> tuple[Floats, float]:
+    def displacements(self, matrix: ModelMatrix) -> tuple[Floats, float]:
         return self.curve.displacements(self._index(matrix))
 
-    def eta(self, matrix: Floats, offset: Floats | float, readout: Floats | None = None) -> Floats:
+    def eta(self, matrix: ModelMatrix, offset: Floats | float, readout: Floats | None = None) -> Floats:
         z, curve = self._index(matrix), self.curve
         if self.guarded:
             reach = max(curve.high - curve.low, _LEAST_REACH / curve.mean_slope)
@@ -64,7 +70,21 @@ class Predictor:
         _warn_held(outside, f"are beyond the {self.family.name} family's range, and held at its edge")
         return np.where(outside, np.clip(mean, low + _EDGE, high - _EDGE), mean)
 
-    def eta_error(self, matrix: Floats) -> Floats:
+    def eta_error(self, matrix: ModelMatrix) -> Floats:
+        runs = blocks(len(matrix) or 1, self.covariance.root.shape[1] // 8)
+        return np.sqrt(np.maximum(np.concatenate([self._variances(matrix.rows(rows)) for rows in runs]), 0))
+
+    def _variances(self, matrix: ModelMatrix) -> Floats:
+        own, root, width = self.covariance.own, self.covariance.root, matrix.width
         slopes, by_shape = self.curve.gradients(self._index(matrix))
-        gradient = np.hstack([(matrix - self.center) * slopes[:, None], by_shape.T])
-        return np.sqrt(np.maximum(np.sum(gradient @ self.covariance * gradient, axis=1), 0))
+        # The indicators stay sparse, so their centre is taken off after the products.
+        centred, rest = replace(matrix, dense=matrix.dense - self.center[matrix.places]), self.center.copy()
+        rest[matrix.places] = 0
+        loadings = (centred @ root - rest @ root[:width]) * slopes[:, None] + by_shape.T @ root[width:]
+        squares = (
+            replace(centred, dense=centred.dense**2) @ (own[:width] * (1 - 2 * rest)) + own[:width] @ rest**2
+        )
+        variances = np.sum(loadings**2, axis=1) + slopes**2 * squares + own[width:] @ by_shape**2
+        if self.level_variances is None:
+            return variances
+        return variances + self.unseen_variance - matrix @ self.level_variances

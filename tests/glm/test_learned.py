@@ -97,8 +97,8 @@ def test_exposure_scales_a_learned_link():
     rng = np.random.default_rng(0)
     case, exposure = simulate("floor and ceiling", "poisson", 4000, 2, seed=0), rng.uniform(0.1, 3, 4000)
     model = QGLM().fit(case.X, rng.poisson(case.mean * exposure), exposure)
-    assert np.abs(model.predict(case.X) / case.mean - 1).mean() < 0.03
-    np.testing.assert_allclose(model.predict(case.X, exposure), exposure * model.predict(case.X))
+    assert np.abs(model.predict(case.X, 1) / case.mean - 1).mean() < 0.03
+    np.testing.assert_allclose(model.predict(case.X, exposure), exposure * model.predict(case.X, 1))
 
 
 @pytest.mark.filterwarnings("ignore::qstat.errors.QstatWarning")

@@ -174,7 +174,7 @@ def test_exposure_applies_in_fit_and_predict():
     model = QGLM().fit(group, [2, 4, 3, 12], exposure)
     close(np.exp(model.params), [2, 3])
     close(model.predict(group, exposure), [2, 4, 3, 12])
-    close(model.predict(group), [2, 2, 6, 6])
+    close(model.predict(group, 1), [2, 2, 6, 6])
     close(
         model.result_.null_deviance,
         sm.GLM([2, 4, 3, 12], np.ones(4), families.Poisson(), exposure=exposure).fit().deviance,

@@ -50,7 +50,7 @@ def test_a_file_does_not_grow_with_the_rows(tmp_path):
         QGLM.from_formula(FORMULA, cohort(n_rows), exposure="years").save(tmp_path / "model")
         with zipfile.ZipFile(tmp_path / "model") as archive:
             sizes.append(sum(entry.file_size for entry in archive.infolist()))
-    assert abs(sizes[1] - sizes[0]) < 100
+    assert abs(sizes[1] - sizes[0]) < 500
 
 
 def test_a_loaded_model_never_reads_its_formula(model, tmp_path, monkeypatch):

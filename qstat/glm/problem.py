@@ -1,0 +1,99 @@
+"""The outcome side of a fit: its deviance, scores and information at any linear predictor."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats
+from qstat.glm.families import Family
+
+
+@dataclass(frozen=True)
+class Point:
+    """One candidate fit. `eta` includes the offset, and means out of range have infinite deviance."""
+
+    eta: Floats
+    mean: Floats
+    deviance: float
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`offset` includes the log of `exposure`, and `weights` allow for it too. `volumes` are weight × exposure."""
+
+    family: Family
+    y: Floats
+    weights: Floats
+    offset: Floats
+    volumes: Floats
+    exposure: Floats | None = None
+
+    @classmethod
+    def of(
+        cls, family: Family, y: Floats, weights: Floats, offset: Floats, exposure: Floats | None
+    ) -> "Problem":
+        y, weights = y.copy(), weights.copy()  # They may be views of the user's table.
+        if exposure is None:
+            return cls(family, y, weights, offset, weights)
+        volumes, offset = weights * exposure, offset + np.log(exposure)
+        return cls(family, y, weights, offset, volumes, exposure).under(family)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return self.weights / self.weights.sum()
+
+    @property
+    def given_weights(self) -> Floats:
+        return self.volumes if self.exposure is None else self.volumes / self.exposure
+
+    def under(self, family: Family) -> "Problem":
+        """Time at risk scales the variance as it does the mean: this is the fit of y / exposure, weighted by it."""
+        if self.exposure is None or family.power == 1:
+            return replace(self, family=family)
+        return replace(self, family=family, weights=self.volumes * self.exposure ** (family.power - 2))
+
+    def rows(self, chosen: Bools) -> "Problem":
+        y, weights, offset, volumes = (
+            part[chosen] for part in (self.y, self.weights, self.offset, self.volumes)
+        )
+        return Problem(
+            self.family, y, weights, offset, volumes, None if self.exposure is None else self.exposure[chosen]
+        )
+
+    def at(self, linear: Floats) -> Point:
+        eta, link = linear + self.offset, self.family.link
+        low, high = self.family.mean_range
+        with np.errstate(all="ignore"):
+            mean = link.inverse(eta)
+            valid = low < mean.min() and mean.max() < high and not (link.positive and eta.min() <= 0)
+            deviance = self.weights @ self.family.unit_deviance(self.y, mean) if valid else np.inf
+        return Point(eta, mean, max(float(deviance), 0.0) if np.isfinite(deviance) else np.inf)
+
+    def scoring(self, point: Point) -> tuple[Floats, Floats]:
+        """Each row's score and expected information about its eta, at dispersion 1."""
+        derivative = self.family.link.derivative(point.eta, point.mean)
+        ratio = self.weights
+        if not self.family.canonical:
+            ratio = ratio * derivative / self.family.variance(point.mean)
+        return ratio * (self.y - point.mean), ratio * derivative
+
+    def observed_information(self, point: Point, score: Floats, information: Floats) -> Floats:
+        family, link = self.family, self.family.link
+        if family.canonical:
+            return information
+        if family.log_power:
+            return information + (family.power - 1) * score
+        step = 1e-5 if link.asymptotic else 1e-5 * np.abs(point.eta) + 1e-100
+        above, below = (Point(eta, link.inverse(eta), np.nan) for eta in (point.eta + step, point.eta - step))
+        return (self.scoring(below)[0] - self.scoring(above)[0]) / (2 * step)
+
+    def pearson(self, point: Point) -> float:
+        return float(self.weights @ ((self.y - point.mean) ** 2 / self.family.variance(point.mean)))
+
+    def noise(self, point: Point, n_parameters: float) -> float:
+        """Pearson's dispersion, even where the family fixes it: overdispersion is no evidence for an effect."""
+        dispersion = self.pearson(point) / max(len(self.y) - n_parameters, 1)
+        if self.family.estimates_dispersion:
+            return dispersion
+        return max(dispersion, min(1.0, float(self.weights.mean())))
