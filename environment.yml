@@ -29,6 +29,7 @@ dependencies:
   - r-reticulate
   - r-rmarkdown
   - r-roxygen2
+  - r-haven
   - r-survival
   - r-testthat
   - r-tibble

@@ -71,7 +71,7 @@ run_comparison <- function(kind, data, file, methods, categorical, options) {
   table <- encode_table(data)
   if (!is.null(file) && !dir.exists(dirname(file))) fail("There is no folder ", dirname(file), " for file.")
   options$methods <- if (length(methods)) as.list(methods)
-  options$categorical <- c(chosen_columns(categorical, data, "categorical"), as.list(labelled_codes(data)))
+  options$categorical <- chosen_columns(categorical, data, "categorical")
   result <- call_python(
     "comparing.run", kind = kind, table = table, options = options,
     file = if (!is.null(file)) path.expand(file), extras = c("report", "compare", "r")

@@ -3,8 +3,9 @@
 #' Forests predict each incomplete column from the others, and each tree trains on rows picked by a
 #' determinantal point process. For standard errors and tests, use [dpp_mice()].
 #'
-#' Ids, dates, free text, and list or matrix columns (such as a `Surv`) are carried through unused.
-#' A column with value labels, as haven reads them, is a category if each of its values has a label.
+#' Ids, dates, free text, and list or matrix columns are carried through unused. A `difftime` is a number, and a
+#' `Surv` is a time and an event. A column with value labels, as haven reads them, is a category if its values
+#' have labels. Its missing codes and tagged blanks stay as they are, unless `na` names them.
 #'
 #' @param data A data frame, tibble, data.table or matrix.
 #' @param method `"detdpp-missforest"`, `"dpp-missforest"`, `"detdpp-mice"` or `"dpp-mice"`. MissForest fills
@@ -59,8 +60,6 @@ imputation_options <- function(data, ...) {
   do.call(refuse_dots, c(given[!is_known], list(known = names(declared))))
   given$seed <- draw_seed(given[["seed"]])
   if (is.null(given[["progress"]])) given$progress <- interactive()
-  codes <- setdiff(labelled_codes(data), names(given[["bounds"]]))
-  given$categorical <- c(chosen_columns(given[["categorical"]], data, "categorical"), as.list(codes))
   given <- Filter(length, given)
   options <- Map(encode_option, given, names(given), declared[names(given)], list(data))
   stats::setNames(options, vapply(declared[names(given)], `[[`, "", "name"))

@@ -19,7 +19,7 @@ dpp_mice <- function(data, m = 20, ..., where = NULL, shift = NULL) {
   table <- encode_table(data)
   options <- list(m = m, where = encode_where(where, data), shift = if (length(shift)) as.list(shift))
   result <- call_python("imputing.multiple", table = table, options = c(options, imputation_options(data, ...)))
-  imputations <- with_trace(as_mids(data, result$fills, result$modelled, m), as_frame(result$trace))
+  imputations <- with_trace(as_mids(data, writable_fills(result$fills, data), result$modelled, m), as_frame(result$trace))
   imputations$call <- match.call()
   imputations
 }
@@ -50,6 +50,7 @@ as_mids <- function(data, fills, modelled, m) {
 
 with_trace <- function(imputations, trace) {
   imputations$iteration <- max(0, trace$round)
+  trace <- trace[trace$column %in% names(imputations$data), ] # A Surv's event has no column there.
   labels <- list(names(imputations$data), seq_len(imputations$iteration), paste("Chain", seq_len(imputations$m)))
   places <- cbind(match(trace$column, labels[[1]]), trace$round, trace$chain)
   empty <- array(NA_real_, lengths(labels), labels)

@@ -17,18 +17,63 @@ column_names <- function(data) {
 encode_table <- function(data, argument = "data") {
   columns <- table_columns(data, argument)
   if (!length(columns)) fail(argument, " has no columns.")
+  columns <- with_survival_parts(columns)
   parts <- unname(lapply(columns, encode_column))
   values <- as.double(unlist(lapply(parts, `[[`, "values"), use.names = FALSE))
   dim(values) <- c(nrow(data), length(parts))
   list(
     matrix = values, names = as.list(enc2utf8(names(columns))),
-    kinds = lapply(parts, `[[`, "kind"), labels = lapply(parts, `[[`, "labels")
+    kinds = lapply(parts, `[[`, "kind"), labels = lapply(parts, `[[`, "labels"),
+    declared = unname(lapply(columns, declared_codes))
   )
 }
 
+# A Surv keeps its place and name for its time. Its other parts follow the last column, as `y.status`.
+with_survival_parts <- function(columns) {
+  for (j in which(vapply(columns, inherits, NA, "Surv"))) {
+    parts <- table_columns(unclass(columns[[j]]))
+    time <- match(TRUE, names(parts) %in% c("time", "stop", "time1"))
+    columns[[j]] <- parts[[time]]
+    columns <- c(columns, stats::setNames(parts[-time], paste0(names(columns)[j], ".", names(parts)[-time])))
+  }
+  columns
+}
+
+# What haven keeps from SPSS and Stata: value labels, codes declared missing, and tagged blanks such as .a.
+declared_codes <- function(x) {
+  if (!is.atomic(x) || is.factor(x) || NCOL(x) != 1) {
+    return(NULL)
+  }
+  labels <- attr(x, "labels", exact = TRUE)
+  labels <- labels[!is.na(labels)]
+  tags <- if (may_have_tags(x)) haven::na_tag(x)
+  rows <- which(!is.na(tags))
+  missing <- c(if (inherits(x, "haven_labelled_spss")) user_missing(x), unique(tags[rows]))
+  if (length(labels) || length(missing)) {
+    list(
+      codes = as.list(unname(labels)), labels = as.list(names(labels)), missing = as.list(missing),
+      tagged_rows = as.array(rows), tags = as.list(tags[rows])
+    )
+  }
+}
+
+# Loading haven takes a while, so a plain column is checked only if it is loaded already.
+may_have_tags <- function(x) {
+  from_haven <- isNamespaceLoaded("haven") || any(c("labels", "format.stata", "format.sas") %in% names(attributes(x)))
+  is.double(x) && !inherits(x, "integer64") && anyNA(x) && from_haven && requireNamespace("haven", quietly = TRUE)
+}
+
+user_missing <- function(x) {
+  values <- unique(stats::na.omit(as.vector(unclass(x))))
+  range <- attr(x, "na_range")
+  union(attr(x, "na_values"), if (length(range)) values[values >= range[1] & values <= range[2]])
+}
+
 encode_column <- function(x) {
-  if (inherits(x, c("Date", "POSIXt", "difftime"))) {
-    list(kind = "date", values = ifelse(is.na(x), NA, 0))
+  if (inherits(x, "difftime")) {
+    list(kind = "number", values = as.double(x, units = "days"))
+  } else if (inherits(x, c("Date", "POSIXt"))) {
+    list(kind = "date", values = as.double(as.POSIXct(x)))
   } else if (NCOL(x) != 1 || !typeof(x) %in% c("logical", "integer", "double", "character")) {
     list(kind = "other", values = if (is.null(dim(x))) ifelse(is.na(x), NA, 0) else numeric(NROW(x)))
   } else if (is.factor(x)) {
@@ -47,22 +92,14 @@ labels_of <- function(x) {
   enc2utf8(replace(levels(x), is.na(levels(x)), "<NA>"))
 }
 
-# A class may store its numbers in its own way, or count some of them as missing.
+# A class may store its numbers in its own way.
 bare <- function(x) {
-  if (inherits(x, "integer64")) as.double(x) else if (is.object(x)) replace(unclass(x), is.na(x), NA) else x
-}
-
-# Columns from SPSS or Stata whose every value has a label are codes, not measurements.
-labelled_codes <- function(data) {
-  is_coded <- function(x) {
-    labels <- attr(x, "labels", exact = TRUE)
-    !is.null(labels) && !is.factor(x) && all(stats::na.omit(bare(x)) %in% labels)
-  }
-  if (is.data.frame(data)) names(Filter(is_coded, as.list(data)))
+  if (inherits(x, "integer64")) as.double(x) else unclass(x)
 }
 
 write_fills <- function(data, fills) {
   keys <- attr(data, "sorted")
+  fills <- writable_fills(fills, data)
   for (fill in fills) {
     if (is.matrix(data)) {
       data[fill$rows, fill$column] <- fill_column(data[, fill$column], fill)[fill$rows]
@@ -80,8 +117,19 @@ write_fills <- function(data, fills) {
   data
 }
 
+# A Surv informs the other columns, but an outcome's own blanks stay.
+writable_fills <- function(fills, data) {
+  is_survival <- function(fill) {
+    fill$column > ncol(data) || (is.data.frame(data) && inherits(data[[fill$column]], "Surv"))
+  }
+  survival <- vapply(fills, is_survival, NA)
+  if (any(survival)) warn("Blanks are left in a Surv. To fill them, give its time and event as two columns.")
+  fills[!survival]
+}
+
 fill_column <- function(x, fill) {
   values <- as.vector(fill$values)
+  if (fill$kind == "number") x <- as_measured(x, fill$rows)
   if (is.logical(x) && all(is.na(x)) && fill$kind %in% c("category", "ordered")) {
     x <- factor(x, fill$labels, ordered = fill$kind == "ordered")
   }
@@ -90,6 +138,10 @@ fill_column <- function(x, fill) {
     values <- match(fill$labels, labels_of(x))[values]
   } else if (!is.null(fill$labels)) {
     values <- fill$labels[values]
+    if (is.numeric(x) && !all(is.na(x))) values <- as.double(values) # Tagged blanks crossed as text.
+  } else if (inherits(x, "difftime")) {
+    values <- as.double(as.difftime(values, units = "days"), units = units(x))
+    if (!all(is.na(x)) && all(unclass(x) %% 1 == 0, na.rm = TRUE)) values <- round(values)
   } else if (fill$kind == "boolean") {
     values <- values == 1
   } else if (is.integer(x) && all(values %% 1 == 0 & abs(values) <= .Machine$integer.max)) {
@@ -99,6 +151,16 @@ fill_column <- function(x, fill) {
     return(replace(x, fill$rows, values))
   }
   structure(replace(unclass(x), fill$rows, values), class = oldClass(x))
+}
+
+# Text such as "4.1" and "<0.1" turns into numbers when `censored` replaces every cell that is not one.
+as_measured <- function(x, rows) {
+  if (!is.character(x) && !is.factor(x)) {
+    return(x)
+  }
+  text <- trimws(as.character(x))
+  numbers <- suppressWarnings(as.double(sub("([0-9]) ?[^-+0-9eE.,].*", "\\1", text)))
+  if (all(is.na(text[-rows]) | !nzchar(text[-rows]) | !is.na(numbers[-rows]))) numbers else as.character(x)
 }
 
 # New rows may list fewer levels than the model can fill with.
@@ -117,6 +179,9 @@ chosen_columns <- function(chosen, data, argument) {
   if (is.numeric(chosen)) {
     if (!all(chosen %in% seq_len(ncol(data)))) fail(argument, " must hold positions from 1 to ", ncol(data), ".")
     chosen <- column_names(data)[chosen]
+  }
+  if (argument == "exclude" && is.data.frame(data)) {
+    chosen <- union(chosen, names(with_survival_parts(as.list(data)[names(data) %in% chosen])))
   }
   if (length(chosen)) as.list(unname(chosen))
 }

@@ -25,8 +25,9 @@ Forests predict each incomplete column from the others, and each tree trains on 
 determinantal point process. For standard errors and tests, use \code{\link[=dpp_mice]{dpp_mice()}}.
 }
 \details{
-Ids, dates, free text, and list or matrix columns (such as a \code{Surv}) are carried through unused.
-A column with value labels, as haven reads them, is a category if each of its values has a label.
+Ids, dates, free text, and list or matrix columns are carried through unused. A \code{difftime} is a number, and a
+\code{Surv} is a time and an event. A column with value labels, as haven reads them, is a category if its values
+have labels. Its missing codes and tagged blanks stay as they are, unless \code{na} names them.
 }
 \examples{
 head(dpp_impute(airquality))

@@ -50,7 +50,7 @@ def call(
         warnings.simplefilter("ignore")
         warnings.simplefilter("always", UserWarning)
         try:
-            reply["value"] = getattr(import_module(f"{__name__}.{module}"), function)(**arguments)
+            reply["value"] = getattr(import_module(f"{__name__}.{module}"), function)(**dict(arguments))
         except (QstatError, OSError) as error:
             reply["error"] = str(error)
         except Exception as error:

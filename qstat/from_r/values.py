@@ -7,7 +7,8 @@ import pandas as pd
 
 from qstat.imputation.fills import Fills
 from qstat.tables import Schema, frame_from_codes
-from qstat.tables.column import spell
+from qstat.tables.coded import declare_codes
+from qstat.tables.column import DAY, spell
 
 Fields = dict[str, Any]
 
@@ -21,6 +22,9 @@ def frame_of(coded: Fields) -> pd.DataFrame:
     for position, kind in enumerate(coded["kinds"]):
         if kind == "other":  # Complex cells are neither numbers nor labels, so they are carried.
             frame.isetitem(position, frame.iloc[:, position].astype(complex))
+    for position, declared in enumerate(coded.get("declared", ())):
+        if declared:
+            declare_codes(frame, position, declared)
     return frame
 
 
@@ -39,6 +43,8 @@ def fills_of(fills: Fills, frame: pd.DataFrame) -> list[Fields]:
 
 
 def _typed(cells: Any) -> Fields:
+    if cells.dtype.kind == "m":
+        cells = pd.array(cells / DAY)
     if cells.dtype.kind in "fiub":
         return {"kind": "boolean" if cells.dtype.kind == "b" else "number", "values": cells.to_numpy(float)}
     declared = isinstance(cells, pd.Categorical)

@@ -26,6 +26,7 @@ from qstat.tables.numeric_roles import (
 from qstat.tables.tally import MOST_VALUES, Tally
 
 _GRADE = re.compile(r"\d{1,2}([a-z]\d?|\+|-\d+| or more)", re.IGNORECASE)
+_LETTERED = re.compile(r"\d+([A-Z]{1,2}|[a-z]|st|nd|rd|th)")  # A bed or a rank, such as 12A or 3rd.
 _PADDED = re.compile(r"0\d+")
 
 
@@ -113,7 +114,8 @@ def _meant_as_numbers(tally: Tally) -> bool:
     if odd and n_distinct <= 2 * FEW and all(map(_GRADE.fullmatch, odd)):
         return False
     if units := [one.unit for one in exact if one.unit]:
-        codes = len(set(units)) > 3 and all(len(unit) < 3 and unit.isalpha() for unit in units)  # 12A, 7B
+        lettered = all(_LETTERED.fullmatch(label) for label in odd)
+        codes = lettered and len(set(units)) > 1
         return not codes and (n_distinct > FEW or tally.n_observed < 2 * n_distinct)
     if len(exact) < len(numerals):
         sizes = [one.value for one in numerals]
@@ -140,12 +142,12 @@ def numeral_role(name: Hashable, tally: Tally) -> Column:
     if not exact.any():
         raise InputError(f"Column {name!r} has limits such as {tally.values[0]!r}, and no measured value.")
     refuse_infinity(name, tally.numbers, tally.rows)
-    column = measurement(name, np.sort(tally.numbers[exact]) + 0.0)
+    # A blank may lie beyond the measured values too, so the range reaches to the limits.
+    column = measurement(name, np.sort(tally.numbers) + 0.0)
     notations = {notation_of(label) for label in tally.values[exact & (units == unit)]}
     reason = column.reason + ", with a unit" * bool(unit) + ", some beyond a limit" * (not exact.all())
     return replace(
         column,
-        whole=column.whole and not (tally.numbers % 1).any(),
         reason=reason,
         notation=max(notations, key=lambda notation: (decimals_of(notation), notation)),
     )

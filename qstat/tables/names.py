@@ -29,12 +29,18 @@ def _words(text: str) -> frozenset[str]:
 
 _SYSTEMS = _words("zip zipcode postcode postal fips icd icdo cpt hcpcs drg snomed loinc ndc meddra naics")
 _KINDS = _words(
-    "race ethnicity ethnic eth raceeth ridreth sex gender marital maritalstatus marstat religion language nationality "
-    "country state county province region district territory site center centre hospital clinic ward provider payer "
-    "insurer occupation industry diagnosis dx histology genotype species colour color type subtype cause reason "
-    "arm trt treatment origin disposition"
+    "race ethnicity ethnic eth raceeth ridreth sex gender marital maritalstatus marstat religion language "
+    "nationality occupation histology genotype species colour color type subtype cause reason disposition code cd id"
 )
-_CODE = _words("code cd id")
+# These also say where or when something was measured, as in `sbp_left_arm`, so few words may go with them.
+_SETTINGS = _words(
+    "country state county province region district territory site center centre hospital clinic ward provider "
+    "payer insurer industry diagnosis dx arm trt treatment origin"
+)
+_OF_A_SETTING = _words(
+    "study trial patient pt home birth residence census of admitting admission discharge principal secondary final "
+    "planned actual assigned randomised randomized tumor tumour cancer referring"
+)
 _QUALIFIERS = _words("no nr num number # status group grp cat category cm primary main f")
 _QUANTITIES = _words(
     "age at n count total sum mean avg per pct percent rate score since to days day weeks months years year time "
@@ -63,17 +69,18 @@ def _hints(name: str) -> Hints:
     words = [word.lower() for word in _WORD.findall(name)] or [""]
     head = next((word for word in reversed(words) if word not in _QUALIFIERS), "")
     measured = not _QUANTITIES.isdisjoint(words) or (len(words) > 1 and words[0] in ("no", "num", "number"))
-    system = not measured and (
-        head in _SYSTEMS or head == "code" or (words[0] in _SYSTEMS and head in _KINDS)
+    system = head in _SYSTEMS or head == "code" or (words[0] in _SYSTEMS and head in _KINDS | _SETTINGS)
+    rest = set(words) - _QUALIFIERS - _OF_A_SETTING
+    kind = (
+        head in _KINDS or (words[0] in _KINDS and words[1:2] == ["of"]) or (bool(rest) and rest <= _SETTINGS)
     )
     return Hints(
         person=bool(_PERSON_ID.fullmatch(name)),
         person_key=bool(_PERSON_KEY.fullmatch(name)),
         key=bool(_ANY_ID.fullmatch(name)),
         serial=words[-1] in _NUMBER.split("|"),
-        code_system=system,
-        kind=not measured
-        and (head in _KINDS or head in _CODE or (len(words) > 2 and words[1] == "of" and words[0] in _KINDS)),
+        code_system=system and not measured,
+        kind=kind and not measured,
         quantity=measured or name.lower().endswith("sq"),
         date=(words[-1] in _DATES or words[0] in _DATES) and _QUANTITIES.isdisjoint(set(words) - {"time"}),
         signed=not _SIGNED.isdisjoint(words) or name.upper().endswith("DY"),

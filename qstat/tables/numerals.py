@@ -46,6 +46,7 @@ def read_numeral(label: Any) -> Numeral:
         return _NO_NUMBER
     size = float(parts["grouped"].replace(",", "") if parts["grouped"] else parts["digits"].replace(",", "."))
     unit = ((parts["before"] or "") + (parts["after"] or "")).strip().casefold()
+    unit = unit.removesuffix("s") if len(unit) > 3 and "/" not in unit else unit  # "1 day" and "2 days"
     return Numeral(-size if parts["sign"] in ("-", "−") else size, _SIDES[parts["side"]], unit)
 
 

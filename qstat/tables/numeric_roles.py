@@ -118,9 +118,13 @@ def _unlabelled_codes(number: Column, tally: Tally, hints: Hints) -> Column | No
 
 
 def _are_scattered(values: Floats) -> bool:
-    """Measurements and doses fill the steps of their scale. Postal and diagnosis codes leave most empty."""
+    """Measurements and doses fill the steps of their scale. Postal and diagnosis codes leave most empty.
+
+    Such codes have three digits before any point, or five, of which the first may be a lost zero.
+    """
     hundredths = np.rint(values * 100)
-    if values[-1] >= 1e12 or np.abs(values * 100 - hundredths).max() > 0.01:
+    one_width = values[-1] < 1000 or (values[0] >= 1000 and values[-1] < 100_000 and not (values % 1).any())
+    if not one_width or np.abs(values * 100 - hundredths).max() > 0.01:
         return False
     step = np.gcd.reduce(hundredths.astype(np.int64))
     return bool(np.median(np.diff(hundredths)) > 20 * step)

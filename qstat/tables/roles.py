@@ -10,7 +10,7 @@ from qstat.errors import InputError
 from qstat.tables.choices import Choice
 from qstat.tables.column import MAX_LEVELS, Cells, Column, as_labels, listing, refuse_infinity
 from qstat.tables.label_roles import category, label_role, numeral_role
-from qstat.tables.missing_codes import as_code, is_among
+from qstat.tables.missing_codes import as_code, as_codes, is_among
 from qstat.tables.names import hints_of
 from qstat.tables.numeric_roles import (
     FEW,
@@ -33,6 +33,12 @@ def column_of(name: Hashable, tally: Tally, choice: Choice, dtype: str) -> Colum
         guessed = _guessed_codes(name, known, choice)
         known, kept, found = without(known, guessed), kept + guessed, found + guessed
     column = _role(name, known, choice)
+    if max(-column.low, column.high) >= 2**53 and column.role == "number" and "int" in dtype.lower():
+        column = (
+            column
+            if choice.number
+            else Column(name, "id", reason="its whole numbers are too long to measure")
+        )
     if not column.is_modelled:
         return replace(column, dtype=dtype)
     if choice.bounds:
@@ -65,27 +71,27 @@ def without(tally: Tally, codes: list[Any]) -> Tally:
 def _guessed_codes(name: Hashable, tally: Tally, choice: Choice) -> list[Any]:
     codes = [code for code in labelled_unknown(choice.value_labels) if without(tally, [code]) is not tally]
     tally = without(tally, codes)
-    if not tally.is_numeric:
-        numerals = np.isfinite(tally.numbers)
-        marks = marks_among(tally.values.tolist(), among_numbers=choice.number or numerals.sum() > FEW)
-        codes, tally = codes + marks, without(tally, marks)
-        if tally.categories is not None or np.isnan(tally.numbers).any():
-            return codes
-        tally = tally.without(np.array([bool(one.side or one.unit) for one in tally.numerals], bool))
-        tally = tally.as_numbers()
-    if not len(tally.values):
-        return codes
-    low, high = choice.bounds or (None, None)
-    labelled = {as_code(code) for code in choice.value_labels}
-    sentinels = sentinels_among(tally, signed=hints_of(name).signed)
+    if tally.is_numeric:
+        return codes + _sentinels(name, tally, choice)
+    numbers = tally.numbers[np.isfinite(tally.numbers)]
+    among_numbers = choice.number or len(numbers) > FEW or bool((numbers % 1).any())
+    marks = marks_among(tally.values.tolist(), among_numbers=among_numbers)
+    tally = without(tally, marks)
+    if tally.categories is not None or np.isnan(tally.numbers).any():
+        return codes + marks
+    tally = tally.without(np.array([one.side != 0 for one in tally.numerals], bool))
+    coded = tally.values[is_among(tally.numbers, _sentinels(name, tally.as_numbers(), choice))]
+    return codes + marks + sorted(as_codes(coded), key=str)
 
-    def is_vouched_for(code: float) -> bool:
-        end = high if code > 0 else low
-        return code in labelled or (
-            end is not None and (code <= end < np.inf if code > 0 else -np.inf < end <= code)
-        )
 
-    return codes + [code for code in sentinels if not is_vouched_for(code)]
+def _sentinels(name: Hashable, tally: Tally, choice: Choice) -> list[float]:
+    """Those that neither a label nor the user's bounds make a real value."""
+    found = sentinels_among(tally, signed=hints_of(name).signed) if len(tally.values) else []
+    if not found:
+        return []
+    low, high = (0 if end is None or np.isinf(end) else end for end in choice.bounds or (None, None))
+    labelled = as_codes(choice.value_labels)
+    return [code for code in found if code not in labelled and not min(low, 0) <= code <= max(high, 0)]
 
 
 def _doubt_of_codes(column: Column, codes: list[Any], choice: Choice) -> str | None:

@@ -121,7 +121,20 @@ class Schema:
         return pd.DataFrame(rows, names, ["role", "reason", "fills", "doubt"])
 
     def read(self, table: Any, where: Any = None, *, warn: bool = True) -> Encoded:
-        """What `encode`, `mask` and `limits` give, from one pass over the table."""
+        """What `encode`, `mask` and `limits` give, from one pass over the table.
+
+        Parameters
+        ----------
+        table : DataFrame, array, dict or list of dicts
+        where : array, DataFrame or dict, optional
+            The cells that may be filled.
+        warn : bool
+            Whether to warn of levels and missing codes that training did not see.
+
+        Returns
+        -------
+        Encoded
+        """
         frame, places = self._open(table)
         encoded = self._encoder.encode(frame, places, warn=warn)
         for j, rows in allowed_rows(where, table, frame).items():
@@ -130,19 +143,65 @@ class Schema:
         return encoded
 
     def encode(self, table: Any) -> Floats:
-        """A new column-major matrix: NaN for an unknown value, level numbers from 0, -1 for an unseen level."""
+        """The table as the matrix that models read.
+
+        Parameters
+        ----------
+        table : DataFrame, array, dict or list of dicts
+
+        Returns
+        -------
+        ndarray of float
+            Column-major: NaN for an unknown value, level numbers from 0, and -1 for an unseen level.
+        """
         return self.read(table).matrix
 
     def mask(self, table: Any, where: Any = None) -> Bools:
-        """The cells of the matrix to fill. A missing code or "<0.1" is NaN there, yet is filled only if asked."""
+        """The cells of the matrix to fill. A missing code or "<0.1" is NaN there, yet is filled only if asked.
+
+        Parameters
+        ----------
+        table : DataFrame, array, dict or list of dicts
+        where : array, DataFrame or dict, optional
+            The cells that may be filled.
+
+        Returns
+        -------
+        ndarray of bool
+        """
         return self.read(table, where, warn=False).mask
 
     def limits(self, table: Any) -> Limits:
-        """The cells such as "<0.1", with the range in which each one's value lies."""
+        """The cells such as "<0.1", with the range in which each one's value lies.
+
+        Parameters
+        ----------
+        table : DataFrame, array, dict or list of dicts
+
+        Returns
+        -------
+        Limits
+        """
         return self.read(table, warn=False).limits
 
     def restore(self, table: Any, fills: Sequence[Floats], cells: Bools, *, warn: bool = True) -> Any:
-        """A new table of the same kind with `fills` in its `cells`. Warns of blanks in the carried columns."""
+        """Write fills into a copy of the table.
+
+        Parameters
+        ----------
+        table : DataFrame, array, dict or list of dicts
+        fills : list of ndarray
+            For each modelled column, the values of its `cells`, as the matrix would hold them.
+        cells : ndarray of bool
+            As `mask` gives them.
+        warn : bool
+            Whether to warn of blanks in the carried columns.
+
+        Returns
+        -------
+        DataFrame, array, dict or list of dicts
+            Of the same kind as `table`.
+        """
         frame, places = self._open(table)
         touched = (cells.any(axis=0) | (frame.n_rows == 0)).tolist()
         if warn and len(places) < len(frame.names):
@@ -162,12 +221,27 @@ class Schema:
         return self._open(table)[0].write({})
 
     def state(self) -> dict[str, Any]:
-        """JSON values only. A carried column leaves its name and role, and none of its cells."""
+        """What a saved model keeps. A carried column leaves its name and role, and none of its cells.
+
+        Returns
+        -------
+        dict
+            JSON values only.
+        """
         return {"named": self.named, "columns": [column_state(column) for column in self.columns]}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
-        """The inverse of `state`."""
+        """The inverse of `state`, also for models saved by earlier versions.
+
+        Parameters
+        ----------
+        state : dict
+
+        Returns
+        -------
+        Schema
+        """
         return cls(map(column_from_state, state["columns"]), named=state["named"])
 
     def __eq__(self, other: object) -> bool:
@@ -180,7 +254,13 @@ class Schema:
         self._warn_of_carried_blanks(*self._open(table))
 
     def warn_of_blanks(self, counts: Mapping[Hashable, int]) -> None:
-        """`counts` has the blanks of a table's columns, modelled or not."""
+        """Warn of the blanks that stay in carried columns.
+
+        Parameters
+        ----------
+        counts : dict
+            The number of blanks in each of a table's columns, modelled or not.
+        """
         reasons, modelled = {c.name: c.reason for c in self.columns}, {c.name for c in self.modelled}
         left = [
             f"{count:,} in {name!r} ({reasons.get(name, 'the model was fitted without it')})"

@@ -61,7 +61,7 @@ def test_limits_stay_as_typed_unless_the_column_is_censored(make, cells_of):
     rows, columns, low, high = (part.tolist() for part in schema.limits(table))
     assert (rows, columns) == ([1, 3, 4, 5, 6], [0] * 5)
     assert (low, high) == ([0, 1000, 0, 0, 50], [0.1, np.inf, 0.2, 0.3, np.inf])
-    assert list(map(str, cells_of(fill_with_highest(table, schema)))) == [*cells[:-1], "4.1"]
+    assert list(map(str, cells_of(fill_with_highest(table, schema)))) == [*cells[:-1], "1000.0"]
     schema = through_json(Schema.infer(table, censored=["x"], bounds={"x": (0.01, 2000)}))
     assert schema.limits(table).low.tolist()[:2] == [0.01, 1000]
     filled = schema.restore(table, [np.arange(6.0)], schema.mask(table))

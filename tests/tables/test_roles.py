@@ -40,6 +40,11 @@ def column_of(name, values, **options):
             for name in ("Race1", "marital_status", "site_id", "cause_of_death")
         ],
         *[(name, ONE_TO_FIVE, "number") for name in ("pain", "hospital_days", "age_at_diagnosis", "n_dx")],
+        *[(name, ONE_TO_FIVE, "number") for name in ("sbp_left_arm", "nights_in_hospital", "los_hospital")],
+        *[(name, ONE_TO_FIVE, "category") for name in ("study_site", "country_of_birth", "blood_type")],
+        ("bed", [f"{rate % 12}{'AB'[rate % 5 % 2]}" for rate in RATES], "category"),
+        ("stay", ["1 day", *(f"{rate} days" for rate in RATES)], "number"),
+        ("v1", np.arange(N) + 2**60, "id"),
         ("dose", RNG.choice([125, 250, 500, 1000], N), "number"),
         *[("seen", DAYS.strftime(form).astype(int), "date") for form in ("%Y%m%d", "%Y%m")],
         *[("seen", DAYS.strftime(form), "date") for form in ("%Y%m%d", "%Y-%m", "%m/%Y", "%b %Y")],
@@ -112,6 +117,8 @@ def test_scores_and_counts_stay_numbers_and_have_no_missing_code(seed):
         (RNG.integers(0, 2, N), [99]),
         (RNG.integers(1, 3, N), [7, 9]),
         (ONE_TO_FIVE, [9]),
+        (ONE_TO_FIVE % 2, [-9]),
+        *[(np.char.add(WEIGHTS.astype(str), " kg"), [code]) for code in ("999", "999 kg")],
         (RNG.integers(30, 87, N), [99]),
         (WEIGHTS.astype(str), ["999", "Not done"]),
         *[(RNG.choice(["yes", "no"], N), [mark]) for mark in ("?", "-", "Unknown")],
@@ -130,6 +137,10 @@ def test_missing_codes_give_the_matrix_of_the_table_without_them(values, codes):
     with warnings.catch_warnings(action="error"):
         filled = fill_with_highest(coded, Schema.infer(coded, na={"x": codes}))["x"]
     assert (filled[N:] == filled[N]).all()
+
+
+def test_a_sentinel_is_found_in_single_precision():
+    assert column_of("x", np.float32([*WEIGHTS, 999.9, 999.9])).missing_codes == (999.9,)
 
 
 def test_a_code_can_be_called_real():
