@@ -102,13 +102,7 @@ def _n_short_codes(values: Floats, counts: Ints) -> int:
     """9, perhaps with 7 and 8, after answers that run 0, 1, … or 1, 2, … and stop by 5."""
     n_answers = int(values.searchsorted(7))
     answers = values[:n_answers]
-    if (
-        values[-1] != 9
-        or n_answers < 2
-        or answers[0] not in (0, 1)
-        or answers[-1] > 5
-        or (values % 1).any()
-    ):
+    if values[-1] != 9 or n_answers < 2 or answers[0] not in (0, 1) or answers[-1] > 5 or (values % 1).any():
         return 0
     unbroken = answers[-1] - answers[0] == n_answers - 1
     # A count thins out before it reaches 9, and its last step before the gap is rare.
