@@ -58,7 +58,7 @@ def _ours(table: Table, **options: Any) -> Callable[[], QGLM]:
     return lambda: QGLM(table.family, **options).fit(table.X, table.y, sample_weight=table.weights)
 
 
-def _books(folder: Path | None, districts: tuple[int, ...]) -> Iterator[Table]:
+def _books(folder: Path | None) -> Iterator[Table]:
     """Claim rates weighted by exposure, with categories in the type that both libraries read fastest."""
     if folder is not None:
         cars = pd.read_csv(folder / "dataCar.csv")
@@ -67,10 +67,10 @@ def _books(folder: Path | None, districts: tuple[int, ...]) -> Iterator[Table]:
         cells = cars[["veh_body", "area", "agecat"]].astype(str).sum(axis=1).astype("category")
         X = X[["veh_value", "veh_age", "gender"]].assign(cell=cells)
         yield Table(f"dataCar, {cells.nunique()} levels", "poisson", X, rates, cars["exposure"])
-    for count in districts:
-        book = policies(100_000, count)
+    for n_rows, count in ((500, 5), (100_000, 100), (100_000, 1000)):
+        book = policies(n_rows, count)
         X = book[["age", "area", "district"]].astype({"area": "category", "district": "category"})
-        name = f"100,000 policies, {X['district'].nunique():,} levels"
+        name = f"{n_rows:,} policies, {X['district'].nunique():,} levels"
         yield Table(name, "poisson", X, book["claims"] / book["years"], book["years"])
 
 
@@ -84,7 +84,7 @@ def _simulated() -> Iterator[Table]:
 def fits(options: argparse.Namespace) -> pd.DataFrame:
     """Milliseconds for a fit: the median of five, after one warm-up. Only glum's has no standard errors"""
     rows = {}
-    for table in (*_simulated(), *_books(options.data, (100, 1000))):
+    for table in (*_simulated(), *_books(options.data)):
         work = {
             "QGLM": _ours(table),
             "link off": _ours(table, learn_link=False),
@@ -106,7 +106,7 @@ def fits(options: argparse.Namespace) -> pd.DataFrame:
 def penalised(options: argparse.Namespace) -> pd.DataFrame:
     """Milliseconds for a fit with a penalty on every level"""
     rows = {}
-    for table in _books(options.data, (100, 1000)):
+    for table in _books(options.data):
         levels = [len(c.cat.categories) if c.dtype == "category" else 0 for _, c in table.X.items()]
         work = {
             "auto": _ours(table, penalty="auto"),

@@ -46,17 +46,23 @@ class Basis:
         return values
 
     def project(self, scores: Floats) -> Floats:
-        sums = self.columns @ scores
+        """Each column's product with `scores`, of shape (rows,) or (rows, a few)."""
+        if scores.ndim == 1:
+            sums = self.columns @ scores
+        else:  # BLAS has a quick path for small products.
+            runs = blocks(len(scores), 2 * len(self.columns))
+            sums = np.sum([self.columns[:, rows] @ scores[rows] for rows in runs], axis=0)
         return sums if self.indicators is None else np.concatenate([sums, self.indicators.cells.T @ scores])
 
     def information(self, weights: Floats) -> Information:
         return _information(self.columns, self.indicators, weights, gram(self.columns, weights))
 
-    def rows(self, chosen: slice | np.ndarray) -> Floats:
-        """(size, chosen rows), in full."""
-        if self.indicators is None:
-            return self.columns[:, chosen]
-        return np.vstack([self.columns[:, chosen], self.indicators.cells[chosen].toarray().T])
+    def on_rows(self, chosen: slice, shares: Floats) -> "Basis":
+        """For fitting only, and with no indicators. `shares` are those of the chosen rows."""
+        columns = np.ascontiguousarray(self.columns[:, chosen])
+        return replace(
+            self, columns=columns, moments=_information(columns, None, shares, gram(columns, shares))
+        )
 
     def slopes(self, coefficients: Floats) -> Floats:
         """From the basis' coefficients, along the first axis, to those of the model matrix."""

@@ -30,7 +30,7 @@ def _scales(matrix: Floats) -> Floats:
 def solve(matrix: Floats, right: Floats | None = None) -> Floats:
     """For a symmetric matrix whose rows may have any units. With no `right`, its inverse."""
     scales = _scales(matrix)
-    units = np.outer(scales, scales)
+    units = scales[:, None] * scales
     if right is None:
         return np.linalg.inv(matrix / units) / units
     return np.linalg.solve(matrix / units, right / scales) / scales
@@ -44,9 +44,9 @@ class Covariance:
     root: Floats
 
     @classmethod
-    def of(cls, matrix: Floats) -> "Covariance":
-        """From a full matrix, which may be singular."""
-        size, scales = len(matrix), _scales(matrix)
+    def of(cls, matrix: Floats, scales: Floats | None = None) -> "Covariance":
+        """From a full matrix, which may be singular. Give `scales` if a variance may be nothing but rounding."""
+        size, scales = len(matrix), _scales(matrix) if scales is None else scales
         if not size or not np.isfinite(matrix).all():
             return cls(np.full(size, np.nan), np.zeros((size, 0)))
         factor, pivots, rank, _ = lapack.dpstrf(matrix / np.outer(scales, scales), lower=1)
@@ -97,6 +97,8 @@ class Information:
     diagonal: Floats
 
     def plus(self, ridge: Floats) -> "Information":
+        if not ridge.any():
+            return self
         size = len(self.core)
         return Information(self.core + np.diag(ridge[:size]), self.cross, self.diagonal + ridge[size:])
 
@@ -107,8 +109,11 @@ class Information:
     @cached_property
     def within_levels(self) -> Floats:
         """The core's Schur complement. A reference level with no events would leave only rounding in it."""
-        between = (self.cross[run].T @ self.level_means[run] for run in blocks(len(self.diagonal), 64))
-        return self.core + np.diag(_ROUNDING * self.core.diagonal()) - sum(between)
+        rest = self.core.copy()
+        rest.flat[:: len(rest) + 1] *= 1 + _ROUNDING
+        for run in blocks(len(self.diagonal), 64):
+            rest -= self.cross[run].T @ self.level_means[run]
+        return rest
 
     def solve(self, gradient: Floats) -> Floats:
         if not len(self.diagonal):

@@ -1,6 +1,7 @@
 """From a table to the model matrix. A design is plain data, so it can be saved and replayed."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate, pairwise, product
 from math import prod
 
@@ -60,7 +61,7 @@ class Design:
         parts = ([self.factors[i].names(reduced) for i, reduced in block] for block in self.blocks)
         return [":".join(reversed(names)) for part in parts for names in product(*reversed(part))]
 
-    @property
+    @cached_property
     def spans(self) -> list[range]:
         """Each block's columns."""
         widths = (prod(self.factors[i].width(reduced) for i, reduced in block) for block in self.blocks)

@@ -134,7 +134,8 @@ def learned_estimate(problem: Problem, basis: Basis, fit: LearnedFit, errors: Er
         )
     elif errors.robust:
         meat = tangent.information(score**2)
-    root = Covariance.of(bread @ meat @ bread if errors.sandwich else dispersion * bread).root
+    scales = (information.diagonal() + np.pad(fit.penalty.ridge, (basis.size, 0))) ** -0.5
+    root = Covariance.of(bread @ meat @ bread if errors.sandwich else dispersion * bread, scales).root
 
     # The line's level and slope are the weighted means of h and of z·h.
     values, moments = fit.point.eta - problem.offset, (problem.shares, problem.shares * fit.z)

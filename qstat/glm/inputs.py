@@ -27,7 +27,10 @@ def open_table(table: Any, least_rows: int) -> tuple[Columns, Floats | None]:
     if hasattr(table, "columns"):
         columns, array = Columns(table), None
     else:
-        array = check_array(table, dtype=float, ensure_all_finite=False, ensure_min_samples=0)
+        ready = type(table) is np.ndarray and table.dtype == float and table.ndim == 2 and table.shape[1]
+        array = (
+            table if ready else check_array(table, dtype=float, ensure_all_finite=False, ensure_min_samples=0)
+        )
         columns = Columns(array)
         if not np.isfinite(array.sum()):
             for name, values in zip(columns.names, array.T, strict=True):

@@ -12,7 +12,7 @@ from qstat.arrays import Floats
 from qstat.glm.basis import Basis, constant
 from qstat.glm.covariance import solve
 from qstat.glm.curve import LEVEL, N_SHAPE, interpolated_curve, interpolated_gradients
-from qstat.glm.plain import PlainFit, fit_plain
+from qstat.glm.plain import PlainFit, fit_plain, sampled
 from qstat.glm.problem import Point, Problem
 from qstat.glm.products import gram
 from qstat.glm.shape import BinnedScores, Penalty, knots_over, made_monotone, starting_penalties
@@ -56,7 +56,7 @@ class Tangent:
 
     def information(self, weights: Floats) -> Floats:
         sloped = weights * self.slopes
-        cross = np.array([self.basis.project(sloped * gradient) for gradient in self.by_shape])
+        cross = self.basis.project((sloped * self.by_shape).T).T
         direction = self.basis.information(sloped * self.slopes).toarray()
         return np.block([[direction, cross.T], [cross, gram(self.by_shape, weights)]])
 
@@ -98,16 +98,11 @@ def learn_link(
 def refine(problem: Problem, basis: Basis, fit: LearnedFit, dispersion: float) -> LearnedFit:
     """Run rounds from `fit` until they gain no more. A Hessian serves while the gains fall quickly."""
     fit = _reshape(problem, _with_shape(problem, fit, fit.shape))
-    inverse, last_gain = None, np.inf
+    inverse, last_gain, sample = None, np.inf, sampled(problem, basis)
     for _ in range(_MAX_ROUNDS):
         score, information = problem.scoring(fit.point)
         if inverse is None:
-            tangent, of_penalty = (
-                Tangent.at(problem, basis, fit),
-                fit.penalty.hessian(fit.shape, knots_over(fit.z)),
-            )
-            # The direction's block, which allows for the shape's following it.
-            inverse = tangent.inverse(tangent.information(information), of_penalty)[:-N_SHAPE, :-N_SHAPE]
+            inverse = _inverse_hessian(problem, basis, fit, information, sample)
         score *= fit.slopes
         gradient = basis.project(score - problem.shares * (score.sum() + fit.z * (fit.z @ score)))
         turn = inverse @ gradient
@@ -152,6 +147,23 @@ def _reshape(problem: Problem, fit: LearnedFit) -> LearnedFit:
         return fit
     bins = BinnedScores.around(fit.shape, fit.z, *problem.scoring(fit.point))
     return _toward(problem, fit, bins.best_shape(fit.shape, fit.penalty)[0])
+
+
+def _inverse_hessian(
+    problem: Problem,
+    basis: Basis,
+    fit: LearnedFit,
+    information: Floats,
+    sample: tuple[slice, Problem, Basis] | None,
+) -> Floats:
+    """The direction's block, which allows for the shape's following it. It only steers, so a sample will do."""
+    of_penalty = fit.penalty.hessian(fit.shape, knots_over(fit.z))
+    if sample is not None:
+        rows, problem, basis = sample
+        information = information[rows] * (len(fit.z) / len(problem.y))
+        fit = replace(fit, z=fit.z[rows].copy(), slopes=fit.slopes[rows].copy())
+    tangent = Tangent.at(problem, basis, fit)
+    return tangent.inverse(tangent.information(information), of_penalty)[:-N_SHAPE, :-N_SHAPE]
 
 
 def _finish(problem: Problem, fit: LearnedFit) -> LearnedFit:

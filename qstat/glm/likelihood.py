@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.optimize import minimize, minimize_scalar
-from scipy.special import betaln, gammaln, logsumexp, xlogy
+from scipy.special import betaln, gammaln, logsumexp
 
 from qstat.arrays import Floats
 from qstat.glm.families import Family
@@ -18,11 +18,11 @@ _SERIES_POINTS = 1000
 def log_likelihood(family: Family, y: Floats, mean: Floats, weights: Floats, dispersion: float) -> float:
     """NaN where the family has no density in closed or series form."""
     if family.name == "binomial":
-        hits, misses = weights * y, weights * (1 - y)
-        ways = gammaln(weights + 1) - gammaln(hits + 1) - gammaln(misses + 1)
-        return float(np.sum(ways + xlogy(hits, mean) + xlogy(misses, 1 - mean)))
+        hits, misses, mixed = weights * y, weights * (1 - y), (y > 0) & (y < 1)
+        ways = gammaln(weights[mixed] + 1) - gammaln(hits[mixed] + 1) - gammaln(misses[mixed] + 1)
+        return float(ways.sum() + hits @ np.log(mean) + misses @ np.log(1 - mean))
     if family.name == "poisson":
-        return float(weights @ (y * np.log(mean) - mean - gammaln(y + 1)))
+        return float(weights @ (y * np.log(mean) - mean - _log_factorials(y)))
     if family.name == "negative_binomial":
         size = 1 / family.alpha
         ways = -betaln(size, y + 1) - np.log(size + y)
@@ -32,12 +32,20 @@ def log_likelihood(family: Family, y: Floats, mean: Floats, weights: Floats, dis
         return np.nan
     scale = dispersion / weights
     if power == 2:
-        saturated = -np.log(scale) / scale - 1 / scale - gammaln(1 / scale) - np.log(y)
+        shape = 1 / (scale if np.ptp(scale) else scale[:1])
+        saturated = shape * np.log(shape) - shape - gammaln(shape) - np.log(y)
     elif power in (0, 3):
         saturated = -np.log(2 * np.pi * scale * y**power) / 2
     else:
         saturated = _saturated_tweedie(y, scale, power)
     return float(np.sum(saturated - family.unit_deviance(y, mean) / (2 * scale)))
+
+
+def _log_factorials(y: Floats) -> Floats:
+    """Counts repeat, so a long table reads them from a short one."""
+    if y.max() < len(y) / 10 and ((counts := y.astype(np.intp)) == y).all():
+        return gammaln(np.arange(1, counts.max() + 2))[counts]
+    return gammaln(y + 1)
 
 
 def _saturated_tweedie(y: Floats, scale: Floats, power: float) -> Floats:

@@ -10,7 +10,7 @@ from qstat.arrays import Floats
 
 _EPSILON = float(np.finfo(float).eps)
 # Means stay so far inside the range of floats that their cubes do too.
-_LARGEST_LOG = 200.0
+LARGEST_LOG = 200.0
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _power_link(power: float) -> Link:
 
 
 def _exp(eta: Floats) -> Floats:
-    return np.exp(np.clip(eta, -_LARGEST_LOG, _LARGEST_LOG))
+    return np.exp(np.asarray(eta).clip(-LARGEST_LOG, LARGEST_LOG))
 
 
 LINKS = {

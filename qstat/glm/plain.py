@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+from scipy.linalg import eigvalsh
 
 from qstat.arrays import Floats
 from qstat.errors import InputError
@@ -13,6 +14,7 @@ from qstat.glm.problem import Point, Problem
 from qstat.wording import option_name, setting
 
 _SCORING_STEPS = 6
+_SAMPLE_ROWS, _SAMPLE_ROWS_A_COEFFICIENT = 4000, 300
 _HALVINGS = [0.5**count for count in range(40)]
 
 
@@ -35,9 +37,12 @@ def fit_plain(
 ) -> PlainFit:
     """Minimise deviance + Σ ridge · coefficient², until a step gains under `tolerance` rows' deviance."""
     ridge = np.zeros(basis.size) if ridge is None else ridge
-    coefficients, point = (
-        _start(problem, basis, ridge) if start is None else (start, problem.at(basis.linear(start)))
-    )
+    if start is None:
+        start = _start_from_sample(problem, basis, max_iter) if not ridge.any() else None
+    point = None if start is None else problem.at(basis.linear(start))
+    if start is None or point is None or point.deviance == np.inf:
+        start, point = _start(problem, basis, ridge)
+    coefficients = start
     if not basis.size:
         return PlainFit(coefficients, point, 0)
     family, n_rows = problem.family, len(problem.y)
@@ -48,14 +53,14 @@ def fit_plain(
     factored, last_gain = np.full(n_rows, np.inf), np.inf
     for iteration in range(1, max_iter + 1):
         score, information = problem.scoring(point)
+        newton = family.canonical or (convex and iteration > 1)
         if not family.canonical and (convex or iteration > _SCORING_STEPS):
             # Scoring crawls when the model fits badly, and Newton's method does not.
-            information = np.maximum(
-                problem.observed_information(point, score, information), information / 20
-            )
+            observed = problem.observed_information(point, score, information)
+            information = np.maximum(observed, information * (1e-6 if newton else 0.05))
         drift = factored / information
-        if max(drift.max() - 1, 1 - drift.min()) > 0.002:
-            hessian, factored = basis.information(information).plus(ridge), information
+        if (staleness := max(drift.max() - 1, 1 - drift.min())) > 0.02:
+            hessian, factored, staleness = basis.information(information).plus(ridge), information, 0.0
         gradient = basis.project(score) - ridge * coefficients
         try:
             step = hessian.solve(gradient)
@@ -78,7 +83,9 @@ def fit_plain(
         else:
             break
         coefficients, point, last_gain = moved, trial, gain
-        if gain <= tolerance * noise:
+        # Newton's next step is shorter than this one by about the share by which the information is out.
+        out = staleness + max(change.max(), -change.min()) if newton and length == 1 and not drifting else 1
+        if gain * min(100 * out**2, 1) <= tolerance * noise:
             return PlainFit(coefficients, point, iteration)
     raise InputError(f"The fit did not converge: {_cause(family, max_iter)}")
 
@@ -102,6 +109,31 @@ def _cause(family: Family, max_iter: int) -> str:
     )
 
 
+def _start_from_sample(problem: Problem, basis: Basis, max_iter: int) -> Floats | None:
+    """On a long table, the first steps need only some of the rows."""
+    if basis.size < 4 or (sample := sampled(problem, basis)) is None:
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            fit = fit_plain(*sample[1:], min(max_iter, 6), tolerance=1.0)
+    except (InputError, np.linalg.LinAlgError):
+        return None  # The sample lacks the events of a level, say.
+    return fit.coefficients
+
+
+def sampled(problem: Problem, basis: Basis) -> tuple[slice, Problem, Basis] | None:
+    """Evenly spaced rows that can stand for all of them, if the table is long enough to gain by that."""
+    stride = len(problem.y) // max(_SAMPLE_ROWS, _SAMPLE_ROWS_A_COEFFICIENT * basis.size)
+    if stride < 4 or basis.indicators is not None:
+        return None
+    rows = slice(None, None, stride | 1)
+    part = problem.rows(rows)
+    smaller = basis.on_rows(rows, part.shares)
+    # A rare level may be in few of these rows, or in none.
+    ratios = eigvalsh(smaller.moments.core, basis.moments.core)
+    return (rows, part, smaller) if ratios[0] > 0.6 and ratios[-1] < 1.6 else None
+
+
 def _start(problem: Problem, basis: Basis, ridge: Floats) -> tuple[Floats, Point]:
     """The better of two projections: of the outcome shrunk to its mean, and of the mean itself."""
     shares, link = problem.shares, problem.family.link
@@ -111,8 +143,10 @@ def _start(problem: Problem, basis: Basis, ridge: Floats) -> tuple[Floats, Point
         flat = link.forward(np.array(average)) - shares @ problem.offset
         if problem.family.link_name == "log":
             flat = np.log(average / (shares @ link.inverse(problem.offset)))
-        targets = link.forward((problem.y + average) / 2) - problem.offset, flat
-        starts = [moments.solve(basis.project(shares * target)) for target in targets]
+        shrunk = link.forward((problem.y + average) / 2) - problem.offset
+        starts = [moments.solve(basis.project(shares * shrunk)), flat * (np.arange(basis.size) == 0)]
+        if not basis.intercept:
+            starts[1] = moments.solve(basis.project(shares * flat))
         candidates = [(start, problem.at(basis.linear(start))) for start in starts]
     start, point = min(candidates, key=lambda candidate: candidate[1].deviance)
     if point.deviance == np.inf:

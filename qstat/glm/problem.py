@@ -7,6 +7,22 @@ import numpy as np
 
 from qstat.arrays import Bools, Floats
 from qstat.glm.families import Family
+from qstat.glm.links import LARGEST_LOG
+from qstat.kernels import summing_kernel
+
+
+@summing_kernel
+def _log_deviance(
+    y: Floats, log_y: Floats, weights: Floats, eta: Floats, mean: Floats, poisson: bool
+) -> float:
+    """Poisson's or gamma's deviance. eta is the log of the mean, unless the mean is held at its limit."""
+    total = 0.0
+    for i in range(len(y)):
+        log_ratio = log_y[i] - min(max(eta[i], -LARGEST_LOG), LARGEST_LOG)
+        total += weights[i] * (
+            y[i] * log_ratio - (y[i] - mean[i]) if poisson else y[i] / mean[i] - 1 - log_ratio
+        )
+    return 2 * total
 
 
 @dataclass(frozen=True)
@@ -53,9 +69,9 @@ class Problem:
             return replace(self, family=family)
         return replace(self, family=family, weights=self.volumes * self.exposure ** (family.power - 2))
 
-    def rows(self, chosen: Bools) -> "Problem":
+    def rows(self, chosen: Bools | slice) -> "Problem":
         y, weights, offset, volumes = (
-            part[chosen] for part in (self.y, self.weights, self.offset, self.volumes)
+            np.ascontiguousarray(part[chosen]) for part in (self.y, self.weights, self.offset, self.volumes)
         )
         return Problem(
             self.family, y, weights, offset, volumes, None if self.exposure is None else self.exposure[chosen]
@@ -67,13 +83,31 @@ class Problem:
         with np.errstate(all="ignore"):
             mean = link.inverse(eta)
             valid = low < mean.min() and mean.max() < high and not (link.positive and eta.min() <= 0)
-            deviance = self.weights @ self.family.unit_deviance(self.y, mean) if valid else np.inf
+            deviance = self._deviance(eta, mean) if valid else np.inf
         return Point(eta, mean, max(float(deviance), 0.0) if np.isfinite(deviance) else np.inf)
+
+    @cached_property
+    def _log_y(self) -> Floats:
+        return np.log(self.y + (self.y == 0))
+
+    @cached_property
+    def _misses(self) -> Floats | None:
+        """1 − y, for outcomes that are all 0 or 1."""
+        return 1 - self.y if self.family.proportions and ((self.y == 0) | (self.y == 1)).all() else None
+
+    def _deviance(self, eta: Floats, mean: Floats) -> float:
+        """The commonest families spare a logarithm, which is most of the cost."""
+        if self._misses is not None:
+            return -2 * float(self.weights @ np.log(np.abs(self._misses - mean)))
+        if self.family.log_power and self.family.power in (1, 2):
+            return _log_deviance(self.y, self._log_y, self.weights, eta, mean, self.family.power == 1)
+        return float(self.weights @ self.family.unit_deviance(self.y, mean))
 
     def scoring(self, point: Point) -> tuple[Floats, Floats]:
         """Each row's score and expected information about its eta, at dispersion 1."""
-        derivative = self.family.link.derivative(point.eta, point.mean)
-        ratio = self.weights
+        if self.family.log_power and self.family.power == 2:
+            return self.weights * (self.y / point.mean - 1), self.weights
+        ratio, derivative = self.weights, self.family.link.derivative(point.eta, point.mean)
         if not self.family.canonical:
             ratio = ratio * derivative / self.family.variance(point.mean)
         return ratio * (self.y - point.mean), ratio * derivative

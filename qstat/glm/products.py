@@ -13,7 +13,7 @@ _RUN = 512
 
 
 @summing_kernel
-def _add_lower_triangle(columns: Floats, weights: Floats, first: int, last: int, total: Floats) -> None:
+def _add_products(columns: Floats, weights: Floats, first: int, last: int, total: Floats) -> None:
     """In tiles of 2 × 4 sums, which stay in registers. `total` has room for tiles that pass its edge."""
     edge = len(columns) - 1
     for start in range(first, last, _RUN):
@@ -32,6 +32,9 @@ def _add_lower_triangle(columns: Floats, weights: Floats, first: int, last: int,
                 for j, (upper, lower) in enumerate(((s0, t0), (s1, t1), (s2, t2), (s3, t3))):
                     total[a, b + j] += upper
                     total[a + 1, b + j] += lower
+    for a in range(edge + 1):
+        for b in range(a):
+            total[b, a] = total[a, b]
 
 
 def gram(columns: Floats, weights: Floats) -> Floats:
@@ -40,8 +43,8 @@ def gram(columns: Floats, weights: Floats) -> Floats:
     if size <= _FEW_COLUMNS:
         total, weights = np.zeros((size + 1, size + 3)), np.ascontiguousarray(weights)
         for rows in blocks(n_rows):
-            _add_lower_triangle(columns, weights, rows.start, min(rows.stop, n_rows), total)
-        return np.where(np.tri(size, dtype=bool), total[:size, :size], total[:size, :size].T)
+            _add_products(columns, weights, rows.start, min(rows.stop, n_rows), total)
+        return total[:size, :size]
     total, roots = np.zeros((size, size)), np.sqrt(np.abs(weights))
     for rows in blocks(n_rows, min(size, _FEW_COLUMNS)):
         scaled = columns[:, rows] * roots[rows]

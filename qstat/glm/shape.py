@@ -10,6 +10,7 @@ from qstat.glm.matrix import blocks
 from qstat.kernels import kernel, summing_kernel
 
 _BINS = 160
+_SHARES = np.linspace(0, 1, _BINS)
 _START_KAPPA, _START_WIDTH, _START_MIDDLES = 0.4, 0.7, (-1.5, 0.0, 1.5)
 _PRECISIONS = np.array([0, 0, 0.1, 0.1, 10, 4, 0.5])
 # A softer wall leaves a fall whose removal tilts the whole curve, and so biases the coefficients.
@@ -138,7 +139,7 @@ def starting_penalties(line: Floats, dispersion: float, unit: float, information
 
 
 def knots_over(z: Floats) -> Floats:
-    return np.linspace(z.min(), z.max(), _BINS)
+    return (low := z.min()) + (z.max() - low) * _SHARES
 
 
 @dataclass(frozen=True)

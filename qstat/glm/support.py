@@ -25,9 +25,9 @@ class Support:
 
     @classmethod
     def of(cls, design: Design, matrix: ModelMatrix, volumes: Floats) -> "Support":
-        counts = _nonzero_counts(matrix, [place for _, _, span in design.main_categories for place in span])
-        support = cls(thin_columns=np.flatnonzero((counts > 0) & (counts < FEW_ROWS)).tolist())
         categories = design.main_categories
+        counts = _nonzero_counts(matrix, [place for _, _, span in categories for place in span])
+        support = cls(thin_columns=np.flatnonzero((counts > 0) & (counts < FEW_ROWS)).tolist())
         totals = matrix.totals(volumes) if categories else np.zeros(0)
         for factor, reduced, span in categories:
             levels, rows = totals[span], counts[span]
@@ -43,7 +43,9 @@ def _nonzero_counts(matrix: ModelMatrix, in_full: list[int]) -> Floats:
     """Exact for the columns `in_full`, and otherwise up to `FEW_ROWS`."""
     counts = np.zeros(matrix.width)
     counts[matrix.places] = np.count_nonzero(matrix.dense[:_GLANCE], axis=0)
-    for j in np.flatnonzero((counts[matrix.places] < FEW_ROWS) | np.isin(matrix.places, in_full)):
+    recount = counts < FEW_ROWS
+    recount[in_full] = True
+    for j in np.flatnonzero(recount[matrix.places]):
         counts[matrix.places[j]] = np.count_nonzero(matrix.dense[:, j] != 0)
     if matrix.indicators is not None:
         places = matrix.indicators.places
