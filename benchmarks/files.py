@@ -54,7 +54,7 @@ def _write_rows(path: Path, rows: list[list[object]]) -> None:
 def _qstat(source: Path, output: Path) -> float:
     file = read_table(source)
     started = process_time()
-    filled = file.frame.ffill().bfill()
+    filled = file.frame.ffill()
     filling = process_time() - started
     file.write(output, filled)
     return filling

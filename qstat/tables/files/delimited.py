@@ -113,14 +113,13 @@ def _values(records: Records, header: Header, decimal: str, as_text: Collection[
     doubtful = records.padded_columns() | {places[name] for name in as_text if name in places}
     grid = read(list(places.values()), decimal=decimal, dtype=dict.fromkeys(doubtful, str))
     columns = dict(grid.items())
-    if again := [j for j, column in columns.items() if not (_is_plain(column) or _is_text(column))]:
+    plain = {j for j, column in columns.items() if _is_plain(column)}
+    if again := [j for j, column in columns.items() if j not in plain and not _is_text(column)]:
         columns |= read(again, dtype=str).items()
     if len(grid) != len(records) - top:
         raise ValueError("its quotes leave it unclear where the rows end")
     values = {
-        name: columns[j]
-        if _is_plain(columns[j])
-        else text.parse(name, columns[j], decimal, as_text=name in as_text)
+        name: columns[j] if j in plain else text.parse(name, columns[j], decimal, as_text=name in as_text)
         for name, j in places.items()
     }
     return pd.DataFrame(values, copy=False)
@@ -128,7 +127,8 @@ def _values(records: Records, header: Header, decimal: str, as_text: Collection[
 
 def _is_plain(column: pd.Series) -> bool:
     """Numbers, none so long that it may be a code."""
-    return column.dtype.kind in "fi" and not (np.abs(column.to_numpy()) >= 1e15).any()
+    values = column.to_numpy() if column.dtype.kind in "fi" else None
+    return values is not None and not (np.fmax.reduce(values) >= 1e15 or np.fmin.reduce(values) <= -1e15)
 
 
 def _is_text(column: pd.Series) -> bool:

@@ -31,7 +31,7 @@ class Dialect:
         return self.sep if self.sep.isascii() else _STAND_IN
 
     def quoted(self, cell: str, always: bool = False) -> str:
-        needed = always or any(character in cell for character in f'{self.sep}"\r\n')
+        needed = always or self.sep in cell or '"' in cell or "\n" in cell or "\r" in cell
         return '"' + cell.replace('"', '""') + '"' if cell and needed else cell
 
     def save(self, path: Path, pieces: Iterable[Any]) -> None:

@@ -127,7 +127,7 @@ def _refuse_remarks_within(grid: Grid, header: Header, rows: range, frame: pd.Da
     lone = np.arange(len(frame))
     for j in range(1, len(frame.columns)):
         lone = lone[frame.iloc[:, j].array.take(lone).isna()] if len(lone) else lone
-    totals = np.flatnonzero(first.str.match(rf"(?i)(?:{_TOTALS})\b", na=False))
+    totals = np.flatnonzero(first.str.match(rf"(?i:{_TOTALS})\b", na=False))
     if not len(suspects := np.union1d(lone, totals)) or len(frame) - len(suspects) < _FEWEST_ROWS:
         return
     others = first.drop(suspects).dropna()

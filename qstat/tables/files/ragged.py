@@ -69,10 +69,10 @@ def _range(cells: set[str]) -> tuple[float, float] | None:
 
 def only_table(records: Records, header: Header, body: range) -> Records:
     """The header and the patients alone, with the trimmed blanks put back."""
-    rows = np.arange(header.rows.start, body.stop)
+    rows = slice(header.rows.start, body.stop)
     gaps = np.append(0, records.nexts[rows]), np.append(records.starts[rows], len(records.data))
     dropped = gaps[0] < gaps[1]
-    short = rows[records.widths[rows] < header.width]
+    short = rows.start + np.flatnonzero(records.widths[rows] < header.width)
     if not dropped.any() and not len(short):
         return records
     begins, ends = (np.append(places[dropped], records.stops[short]) for places in gaps)

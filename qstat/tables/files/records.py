@@ -22,12 +22,13 @@ class Records:
     def __init__(self, path: Path, data: bytes, sep: str) -> None:
         self.path, self.data, self.sep = path, data, sep
         self.bytes = np.frombuffer(data, np.uint8)
-        self.seps, stops, self.zeros = _find_marks(np.frombuffer(self._without_quoted(), np.uint8), ord(sep))
+        self.seps, stops, counts, self.zeros = _find_marks(
+            np.frombuffer(self._without_quoted(), np.uint8), ord(sep)
+        )
         starts = np.append(0, stops[:-1] + 1).astype(stops.dtype)
         kept = self.skip(starts, stops, f'{sep} \t"') < stops
         self.starts, self.stops = starts[kept], stops[kept]
-        self.first = np.searchsorted(self.seps, self.starts)
-        self.widths = np.searchsorted(self.seps, self.stops) - self.first + 1
+        self.first, self.widths = counts[:-1][kept], np.diff(counts)[kept] + 1
         following = self.bytes.take(self.stops + 1, mode="clip")
         self.nexts = self.stops + 1 + ((self.bytes[self.stops] == _CR) & (following == _LF))
 
@@ -45,9 +46,8 @@ class Records:
         """Where a cell of each row begins, after any spaces, and ends. The rows must be wide enough."""
         after = self.first[rows] + column
         begins = self.seps[after - 1] + 1 if column else self.starts[rows]
-        inner = self.widths[rows] > column + 1
-        ends = self.stops[rows]
-        ends[inner] = self.seps[after[inner]]
+        # After a row's last cell, the next separator is on a later line.
+        ends = np.minimum(self.stops[rows], self.seps[after])
         return self.skip(begins, ends, " "), ends
 
     def column(self, rows: Ints, column: int) -> list[str]:
@@ -122,10 +122,11 @@ class Records:
         return len(set(counts)) == 1 and counts[0] * (len(counts) - 2) > 2
 
 
-def _find_marks(data: np.ndarray, sep: int) -> tuple[Ints, Ints, Ints]:
-    """The places of separators, of line ends, and of zeros that lead a number."""
+def _find_marks(data: np.ndarray, sep: int) -> tuple[Ints, Ints, Ints, Ints]:
+    """The places of separators and line ends, the separators before each line, and zeros that lead a number."""
     kind = np.int32 if len(data) < 2**31 - 2 else np.int64
     found: tuple[list[Ints], ...] = ([], [], [])
+    counts, n_seps = [np.zeros(1, int)], 0
     for start in range(0, len(data), _BLOCK):
         block = data[start : start + _BLOCK]
         before = data[start - 1 : start - 1 + len(block)] if start else np.append(np.uint8(_LF), block[:-1])
@@ -135,8 +136,11 @@ def _find_marks(data: np.ndarray, sep: int) -> tuple[Ints, Ints, Ints]:
         leads = (block == ord("0")) & ((before == sep) | (before <= ord('"')))
         for places, marks in zip(found, (is_sep, (block == _LF) | (block == _CR), leads), strict=True):
             places.append(np.add(marks.nonzero()[0], start, dtype=kind, casting="unsafe"))
+        counts.append(found[0][-1].searchsorted(found[1][-1]) + n_seps)
+        n_seps += len(found[0][-1])
+    found[0].append(np.array([len(data)], kind))
     seps, stops, zeros = map(np.concatenate, found)
-    return seps, stops, zeros[data[zeros + 1] - np.uint8(ord("0")) < 10]
+    return seps, stops, np.concatenate(counts), zeros[data[zeros + 1] - np.uint8(ord("0")) < 10]
 
 
 def spliced(

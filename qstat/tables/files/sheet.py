@@ -1,7 +1,7 @@
 """The cells of one sheet of a workbook, through python-calamine."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import BytesIO
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ from qstat.tables.files.origin import warn
 from qstat.tables.files.sheet_xml import column_number, letters, unrun_formulas
 from qstat.tables.files.spelling import spell_value
 
-_ROWS_A_BLOCK = 2000
+_ROWS_A_BLOCK = 1000
 _MOST_CELLS = 100_000_000
 _EXTENT = re.compile(rb'dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _VALUED = re.compile(rb'c r="([A-Z]+)(\d+)"[^>]*(?<!/)><(?!/)')
@@ -37,19 +37,24 @@ class Sheet:
                 self._look_inside()
                 page = book.get_sheet_by_name(self.name, load_merged_cells=path.suffix.lower() != ".ods")
                 self.merges = [] if path.suffix.lower() == ".ods" else page.merged_cell_ranges
-                columns = _columns(page)
+                parts, width = list(_blocks(page)), page.end[1] + 1 if page.end else 0
+                del page
         except calamine.PasswordError:
             raise InputError(f"{path} is protected by a password. Save a copy without one.") from None
         except calamine.CalamineError as error:
             raise InputError(
-                f"Cannot read {path} as a workbook: {error}. Is it damaged, or of another format?"
+                f"Cannot read {path} as a workbook: {error}. It is damaged or of another format. "
+                "Open it in a spreadsheet program, and save it anew."
             ) from None
+        columns = [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
+        parts.clear()
+        columns = [np.full(len(columns[0]), np.nan) for _ in range(width - len(columns))] + columns
         self.used = np.array([_is_used(column) for column in columns], bool).reshape(
             len(columns), -1 if columns else 0
         )
         self.lines = np.flatnonzero(self.used.any(axis=0)) + 1
         self.used = self.used[:, self.lines - 1]
-        self.columns = [column[self.lines - 1] for column in columns]
+        self.columns = [columns.pop(0)[self.lines - 1] for _ in range(width)]
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -110,19 +115,18 @@ def _chosen(book: Any, name: str | None, calamine: Any) -> str:
     return str(shown[0])
 
 
-def _columns(page: Any) -> list[np.ndarray]:
-    """Block by block, since a number takes four times the memory as a Python object."""
-    if page.start is None:
-        return []
-    rows, parts = page.iter_rows(empty_as_none=True), []
+def _blocks(page: Any) -> Iterator[list[np.ndarray]]:
+    """The columns of a few rows at a time, since a number takes four times the memory as a Python object."""
+    rows = page.iter_rows(empty_as_none=True) if page.end else iter(())
     while block := list(islice(rows, _ROWS_A_BLOCK)):
-        parts.append([_compact(cells) for cells in zip(*block, strict=True)])
-    columns = [np.concatenate(blocks) for blocks in zip(*parts, strict=True)]
-    return [np.full(len(columns[0]), np.nan)] * (page.end[1] + 1 - len(columns)) + columns
+        yield [_compact(cells) for cells in zip(*block, strict=True)]
 
 
 def _compact(cells: tuple[Any, ...]) -> np.ndarray:
-    return np.array(cells, float if set(map(type, cells)) <= {float, int, type(None)} else object)
+    if set(map(type, cells)) <= {float, int, type(None)}:
+        return np.array(cells, float)
+    shared = {cell: cell for cell in cells if isinstance(cell, str)}
+    return np.array([shared.get(cell, cell) for cell in cells], object)
 
 
 def _is_used(column: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from typing import Any
 
 from qstat.errors import InputError, require
 
-Values = dict[int, dict[int, Any]]  # by row and then column, both from 1
+Cell = tuple[int, int, Any]  # The row and column, both from 1, and the value.
 
 _STYLE = re.compile(rb"""[^>]*?(\ss=["']\d+["'])""")
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]*)(\d+)["']""")
@@ -44,11 +44,11 @@ def unrun_formulas(blocks: Iterable[bytes]) -> Iterator[tuple[int, int]]:
 
 
 class SheetPatch:
-    """`top` is the first row of patients. `merges` are ranges to undo, as they would hide a fill."""
+    """`cells` come in order. `top` is the first row of patients, and `merges` are ranges to split."""
 
-    def __init__(self, values: Values, top: int, merges: Iterable[str], widens: bool) -> None:
-        self.values, self.top, self.merges, self.widens = values, top, set(merges), widens
-        self.row = 0
+    def __init__(self, cells: Iterator[Cell], top: int, merges: Iterable[str], widens: bool) -> None:
+        self.cells, self.top, self.merges, self.widens = cells, top, set(merges), widens
+        self.row, self.next = 0, next(cells, None)
         self.styles: dict[int, bytes] = {}
         self.shared: dict[bytes, Any] = {}
 
@@ -66,9 +66,9 @@ class SheetPatch:
         for block in chain([head], blocks):
             *rows, rest = block.split(closing)
             yield closing.join([*map(self._patched_row, rows), self._unmerged(rest)])
-        if self.values:
+        if self.next:
             raise InputError(
-                f"Row {min(self.values)} of the sheet cannot be found to fill it. Write CSV instead."
+                f"Row {self.next[0]} of the sheet cannot be found to fill it. Write CSV instead."
             )
 
     def _learn_styles(self, head: bytes) -> None:
@@ -88,7 +88,9 @@ class SheetPatch:
             start = tag.end()
             if not tag[0].endswith(b"/>"):
                 break
-        values = self.values.pop(self.row, {})
+        values = {}
+        while self.next and self.next[0] == self.row:
+            values[self.next[1]], self.next = self.next[2], next(self.cells, None)
         if not values and not self.shared:
             return xml
         front, *cells = self._with_references(xml[start:]).split(self.opening)

@@ -66,8 +66,10 @@ def spell_fills(
 
 def first_rows(column: pd.Series, labels: list[Any]) -> dict[Any, int]:
     """Where each of `labels` is first observed."""
-    found = column.dropna().drop_duplicates()
-    found = found[found.isin(labels)]
+    for part in (column.head(_SAMPLE), column):
+        found = part.dropna().drop_duplicates()
+        if len(found := found[found.isin(labels)]) == len(labels):
+            break
     return dict(zip(found.tolist(), found.index.tolist(), strict=True))
 
 
@@ -83,12 +85,12 @@ def _like_column(fills: Floats, column: pd.Series, typed: Typed, decimal: str) -
         )
 
     values = column.to_numpy(float, na_value=np.nan)
-    rows = np.flatnonzero(np.isfinite(values))
+    rows = np.flatnonzero(np.isfinite(values[: 100 * _SAMPLE]))
+    rows = rows if len(rows) >= _SAMPLE else np.flatnonzero(np.isfinite(values))
     if not (seen := set(decimals_at(rows[:: 1 + len(rows) // _SAMPLE]))):
         return _spell_numbers(fills, None)
     decimals = max(seen)
-    values = values[rows]
-    while decimals < _MOST_DECIMALS and len(values := values[values.round(decimals) != values]):
+    while decimals < _MOST_DECIMALS and len(values := values[np.abs(values.round(decimals) - values) > 0]):
         decimals += 1
     if seen != {decimals} and len(pd.unique(fills)) <= MAX_LEVELS:
         # Fills that are all observed may be codes, and the diagnosis 584.9 is not 584.90.

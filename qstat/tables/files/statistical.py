@@ -1,5 +1,6 @@
 """SPSS, Stata and SAS files, through pyreadstat, with their labels and declared missing codes."""
 
+import re
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,9 @@ class StatisticalFile(Origin):
             options["encoding"] = self.encoding
         try:
             return getattr(pyreadstat, f"read_{self.kind}")(str(self.path), **options)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
+        except OverflowError:
+            raise ValueError("it holds a date outside the years 1 to 9999. Correct it or blank it.") from None
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             if "encoding" in str(error) or "byte sequence" in str(error):
                 raise UnicodeError(error) from error
             raise ValueError(f"{error}. Is it damaged, cut short, or of another format?") from error
@@ -119,6 +122,11 @@ class StatisticalFile(Origin):
                 if own:
                     values = values.astype(object).mask(is_tag, column[is_tag].astype(str).str[1:])
                 column = column if suffix not in (".parquet", *_READERS) else values
+            if own and self.kind == "sav" and self._is_text(name) and len(column):
+                # pyreadstat takes a variable's width from its longest value. SPSS pads text with spaces anyway.
+                column, first = column.astype(object), "" if pd.isna(column.iloc[0]) else column.iloc[0]
+                width = int(re.sub(r"\D", "", self.meta.original_variable_types[name] or "") or 0)
+                column.iloc[0] = first.encode().ljust(width).decode()
             table[name] = column
         return table
 

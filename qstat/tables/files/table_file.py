@@ -149,6 +149,8 @@ def changed(before: pd.Series, after: pd.Series) -> Bools:
     if before.dtype == after.dtype == np.float64:
         return (before.to_numpy() != after.to_numpy()) & ~np.isnan(after.to_numpy())
     blank, given = before.isna().to_numpy(), after.notna().to_numpy()
+    if before.dtype == after.dtype and isinstance(before.dtype, pd.StringDtype):
+        return given & (before != after).to_numpy(bool, na_value=True)
     if before.array.equals(after.array):
         return np.zeros(len(before), bool)
     both, differs = np.flatnonzero(~blank & given), blank & given

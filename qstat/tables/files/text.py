@@ -73,23 +73,24 @@ def decimal_mark(columns: Mapping[Hashable, Iterable[str]], sep: str) -> str:
 
 def parse(name: Hashable, cells: pd.Series, decimal: str, *, as_text: bool = False) -> Any:
     """An array of numbers if every cell is a number or a blank, else of text without its padding."""
-    if len(cells) > MAX_LEVELS and _are_names(cells.iloc[:: len(cells) // MAX_LEVELS].dropna().tolist()):
+    if len(cells) > MAX_LEVELS and _are_names(cells.head(MAX_LEVELS).dropna().tolist()):
         cells = cells.str.strip()
         return cells.mask(cells.isin(BLANKS)).array
-    codes, distinct = pd.factorize(cells)
-    labels = [None if label in BLANKS else label for label in map(str.strip, distinct.tolist())]
+    distinct = cells.unique()
+    distinct = distinct[~pd.isna(distinct)].tolist()
+    labels = [None if label in BLANKS else label for label in map(str.strip, distinct)]
     given = {label: _as_number(label, decimal) for label in labels if label is not None}
     numbers = [number for number in given.values() if number]
-    if as_text or _are_codes(numbers):
-        spelled = labels
-    elif len(numbers) == len(given):
-        return as_numbers(
-            np.array([*(given.get(label or "") or "nan" for label in labels), "nan"], float)[codes]
-        )
-    else:
+    is_coded = as_text or _are_codes(numbers)
+    if not is_coded and len(numbers) == len(given):
+        values = np.array([*(given.get(label or "") or "nan" for label in labels), "nan"], float)
+        return as_numbers(values[pd.factorize(cells)[0]])
+    if not is_coded:
         _warn_of_twins(name, list(given))
-        spelled = [label and (given[label] or _with_point(label, decimal)) for label in labels]
-    return pd.Series([*spelled, None], dtype=object).astype(cells.dtype).array.take(codes)
+        labels = [label and (given[label] or _with_point(label, decimal)) for label in labels]
+    if labels == distinct:
+        return cells.array
+    return pd.array([*labels, None], cells.dtype).take(pd.factorize(cells)[0])
 
 
 def as_numbers(values: np.ndarray) -> np.ndarray:

@@ -1,8 +1,9 @@
 """A table on a sheet. An .xlsx or .xlsm file goes back as the same workbook."""
 
-from collections import defaultdict
+import heapq
 from collections.abc import Collection, Hashable
 from io import BytesIO
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -21,7 +22,7 @@ from qstat.tables.files.layout import find_header, sample, unnamed_value
 from qstat.tables.files.origin import Changes, python_values, warn
 from qstat.tables.files.patients import read_patients
 from qstat.tables.files.sheet import Sheet
-from qstat.tables.files.sheet_xml import SheetPatch, Values, letters
+from qstat.tables.files.sheet_xml import SheetPatch, letters
 from qstat.tables.files.spelling import first_rows, spell_value
 from qstat.tables.files.typed import TypedOrigin
 
@@ -71,26 +72,29 @@ class Workbook(TypedOrigin):
 
     def patch(self, draft: Path, changes: Changes) -> None:
         assert self.sheet.part is not None
-        values: Values = defaultdict(dict)
-        column = width = len(self.sheet.columns)
+        columns: dict[int, tuple[Ints, list[Any]]] = {}
+        added = width = len(self.sheet.columns)
         for name, fills in changes.cells.items():
+            lines, values = self.lines[fills.index], self._native(name, changes)
             if name in self.cells:
-                place = self.header.columns[name] + 1
+                columns[self.header.columns[name] + 1] = lines, values
             else:
-                place = column = column + 1
-                values[self.sheet.line(self.header.rows[0])][place] = str(name)
-            for line, value in zip(
-                self.lines[fills.index].tolist(), self._native(name, changes), strict=True
-            ):
-                values[line][place] = value
+                added += 1
+                columns[added] = np.append(self.sheet.line(self.header.rows[0]), lines), [str(name), *values]
         hiding = [
             f"{letters(left + 1)}{top + 1}:{letters(right + 1)}{bottom + 1}"
             for (top, left), (bottom, right) in self.sheet.merges
-            if any(left < j <= right + 1 for line in range(top + 1, bottom + 2) for j in values.get(line, ()))
+            if any(
+                left < j <= right + 1 and np.ptp(lines.searchsorted([top + 1, bottom + 2]))
+                for j, (lines, _) in columns.items()
+            )
         ]
+        cells = heapq.merge(
+            *(zip(map(int, lines), repeat(j), values) for j, (lines, values) in columns.items())
+        )
         if hiding:
             warn(f"Merged cells would hide fills, so they are split: {', '.join(hiding[:10])}.")
-        patch = SheetPatch(values, self.sheet.line(self.header.rows[-1]) + 1, hiding, column > width)
+        patch = SheetPatch(cells, self.sheet.line(self.header.rows[-1]) + 1, hiding, added > width)
         with ZipFile(BytesIO(self.sheet.data)) as book:
             package.copy_with(
                 book, draft, self.sheet.part, patch.apply(package.blocks(book, self.sheet.part))
