@@ -19,7 +19,8 @@ dpp_mice <- function(data, m = 20, ..., where = NULL, shift = NULL) {
   table <- encode_table(data)
   options <- list(m = m, where = encode_where(where, data), shift = if (length(shift)) as.list(shift))
   result <- call_python("imputing.multiple", table = table, options = c(options, imputation_options(data, ...)))
-  imputations <- with_trace(as_mids(data, writable_fills(result$fills, data), result$modelled, m), as_frame(result$trace))
+  fills <- writable_fills(result$fills, data)
+  imputations <- with_trace(as_mids(data, fills, result$modelled, m), as_frame(result$trace))
   imputations$call <- match.call()
   imputations
 }

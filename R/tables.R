@@ -48,11 +48,12 @@ declared_codes <- function(x) {
   labels <- labels[!is.na(labels)]
   tags <- if (may_have_tags(x)) haven::na_tag(x)
   rows <- which(!is.na(tags))
-  missing <- c(if (inherits(x, "haven_labelled_spss")) user_missing(x), unique(tags[rows]))
+  tags <- sprintf(".%s", tags[rows])
+  missing <- c(as.list(if (inherits(x, "haven_labelled_spss")) user_missing(x)), as.list(unique(tags)))
   if (length(labels) || length(missing)) {
     list(
-      codes = as.list(unname(labels)), labels = as.list(names(labels)), missing = as.list(missing),
-      tagged_rows = as.array(rows), tags = as.list(tags[rows])
+      codes = as.list(unname(labels)), labels = as.list(names(labels)), missing = missing,
+      tagged_rows = as.array(rows), tags = as.list(tags)
     )
   }
 }

@@ -8,9 +8,10 @@ import pandas as pd
 
 from qstat.arrays import Floats
 from qstat.errors import InputError, unknown
-from qstat.tables.column import Labels, Opaque, blanks
+from qstat.tables.column import MAX_LEVELS, Labels, Opaque, as_labels, blanks, refuse_infinity
 from qstat.tables.frames import as_frame
-from qstat.tables.roles import MAX_LEVELS, as_labels, infer_column, refuse_infinity
+from qstat.tables.numerals import read_numeral
+from qstat.tables.roles import infer_column
 from qstat.wording import function_name, row_name
 
 
@@ -33,6 +34,7 @@ class Columns:
         self._frame = as_frame(table)
         self.named, self.n_rows = self._frame.named, self._frame.n_rows
         self.names = names or [str(name) if self.named else f"x{name}" for name in self._frame.names]
+        self.attrs = self._frame.attrs
         self.width = len(self._frame.names)
         self._positions = {name: position for position, name in enumerate(self.names)}
         self._repeated = {name for name, count in Counter(self.names).items() if count > 1}
@@ -89,15 +91,25 @@ class Columns:
             )
 
 
-def as_numbers(name: str, cells: Floats | Labels) -> Floats:
+def unit_of(cells: Floats | Labels) -> str:
+    """That of the first cell, if it is text such as "77 kg"."""
+    if isinstance(cells, Labels) and len(cells.codes):
+        return read_numeral(cells.labels[cells.codes[0]]).unit
+    return ""
+
+
+def as_numbers(name: str, cells: Floats | Labels, unit: str | None = None) -> Floats:
+    """Text must all be in `unit`, which is by default the first cell's."""
     if not isinstance(cells, Labels):
         return cells
-    readable = [label if isinstance(label, str | int | float) else None for label in cells.labels]
-    values = np.asarray(pd.to_numeric(np.array(readable, dtype=object), errors="coerce"), float)[cells.codes]
+    unit = unit_of(cells) if unit is None else unit
+    numerals = map(read_numeral, cells.labels)
+    values = np.array([np.nan if n.side or n.unit != unit else n.value for n in numerals])[cells.codes]
     if not np.isfinite(values).all():
         row = int(np.argmin(np.isfinite(values)))
         raise InputError(
-            f"Column {name!r} must hold numbers, but {row_name(row)} has {cells.labels[cells.codes[row]]!r}."
+            f"Column {name!r} must hold numbers{f' in {unit!r}' * bool(unit)}, but {row_name(row)} has "
+            f"{cells.labels[cells.codes[row]]!r}."
         )
     return values
 

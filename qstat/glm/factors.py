@@ -9,7 +9,7 @@ from scipy.interpolate import BSpline
 
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError, QstatWarning
-from qstat.glm.columns import Columns, as_categories, as_numbers, is_category
+from qstat.glm.columns import Columns, as_categories, as_numbers, is_category, unit_of
 from qstat.glm.expressions import Tree, evaluate
 from qstat.tables.column import listing, spell
 from qstat.wording import row_name, setting
@@ -31,7 +31,7 @@ class Factor:
     def infer(cls, name: str, tree: Tree, columns: Columns, categorical: bool = False) -> "Factor":
         cells = evaluate(tree, columns, name)
         if not (categorical or is_category(name, cells)):
-            return cls(name, tree)
+            return cls(name, tree, constants={"unit": unit} if (unit := unit_of(cells)) else {})
         labels = as_categories(name, cells)
         levels = [labels.labels[code] for code in np.flatnonzero(np.bincount(labels.codes)).tolist()]
         if len(levels) > MAX_LEVELS:
@@ -72,7 +72,7 @@ class Factor:
         return codes
 
     def numbers(self, columns: Columns) -> Floats:
-        return as_numbers(self.name, evaluate(self.tree, columns, self.name))
+        return as_numbers(self.name, evaluate(self.tree, columns, self.name), self.constants.get("unit"))
 
     def encode(self, columns: Columns, reduced: bool) -> np.ndarray:
         """(width, rows)."""

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
+from qstat.glm.coded_values import check_predictors, refuse_missing_codes
 from qstat.glm.columns import Columns, as_categories, as_numbers, refuse_blanks
 from qstat.glm.design import Design
 from qstat.glm.expressions import evaluate
@@ -88,6 +89,8 @@ class Encoding:
             and (given := arguments.get(role)) is not None
             and np.any(np.asarray(given) != neutral)
         ]
+        if columns.named:
+            check_predictors(design.factors, columns)
         by_name = columns.named or formula is not None
         return cls(design.with_every_level() if shrunk else design, by_name, kept, [], valued), intercept
 
@@ -182,6 +185,8 @@ class Encoding:
         if learn and family is not None and family.proportions and isinstance(cells, Labels):
             self.outcome_levels = _two_levels(name, cells)
         values = self._events(name, cells) if self.outcome_levels else as_numbers(name, cells)
+        if learn and columns.named:
+            refuse_missing_codes(name, values, columns, counts=True)
         if family is not None:
             family.check_outcome(values, name)
         return values

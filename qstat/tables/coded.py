@@ -26,7 +26,7 @@ def frame_from_codes(
 
 
 def declare_codes(frame: pd.DataFrame, position: int, declared: Mapping[str, Any]) -> None:
-    """Note a column's value labels and missing codes, and put Stata's tags, such as "a", in their rows."""
+    """Note a column's value labels and missing codes, and put Stata's tags, such as ".a", in their rows."""
     name = frame.columns[position]
     labels = dict(zip(declared["codes"], declared["labels"], strict=True))
     frame.attrs.setdefault("value_labels", {})[name] = labels

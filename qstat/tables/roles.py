@@ -8,7 +8,7 @@ import numpy as np
 
 from qstat.errors import InputError
 from qstat.tables.choices import Choice
-from qstat.tables.column import MAX_LEVELS, Cells, Column, as_labels, listing, refuse_infinity
+from qstat.tables.column import Cells, Column, listing, refuse_infinity
 from qstat.tables.label_roles import category, label_role, numeral_role
 from qstat.tables.missing_codes import as_code, as_codes, is_among
 from qstat.tables.names import hints_of
@@ -20,8 +20,6 @@ from qstat.tables.numeric_roles import (
 from qstat.tables.sentinels import labelled_unknown, marks_among, sentinels_among
 from qstat.tables.tally import Tally
 from qstat.wording import codes_setting
-
-__all__ = ["MAX_LEVELS", "as_labels", "column_of", "infer_column", "refuse_infinity", "without"]
 
 
 def column_of(name: Hashable, tally: Tally, choice: Choice, dtype: str) -> Column:

@@ -49,13 +49,17 @@ def is_far(code: float, low: float, high: float, *, alone: bool = False) -> bool
     return gap > (3 if alone else 1) * (high - low) and abs(code) > (4 if alone else 2) * nearest
 
 
+def ends_in_a_code(low: float, high: float) -> bool:
+    return low in _LOW or high in _HIGH or high == 9
+
+
 def sentinels_among(tally: Tally, *, signed: bool) -> list[float]:
     """Customary codes at either end of a column of numbers that stand apart from its other values.
 
     With `signed`, the column is a time or a change, in which -1 or -7 is a value like any other.
     """
     values, counts = tally.values, tally.counts
-    if values[0] not in _LOW and values[-1] not in _HIGH and values[-1] != 9:
+    if not ends_in_a_code(values[0], values[-1]):
         return []
     start, stop = 0, len(values)
     while stop > 1 and values[stop - 1] in _HIGH:

@@ -72,7 +72,7 @@ test_that("haven's labels make codes, and its missing codes stay until na names 
   expect_in(unclass(filled$smoke)[is.na(codes)], c(1, 2, 5))
   expect_identical(haven::na_tag(filled$y), haven::na_tag(data$y))
   expect_equal(which(is.na(filled$y)), 1:4)
-  filled <- suppressWarnings(dpp_impute(data, na = list(smoke = 9, y = "a")))
+  filled <- suppressWarnings(dpp_impute(data, na = list(smoke = 9, y = ".a")))
   expect_setequal(as.vector(unclass(filled$smoke)), c(1, 2, 5, 8))
   expect_type(filled$y, "double")
   expect_equal(which(is.na(filled$y)), c(2, 4))
