@@ -28,7 +28,6 @@ OPTIONAL = {"qiskit", "rpy2", "xgboost", "matplotlib", "dask", "polars", "rbridg
 
 # Still to be put right. These may only shrink. A cycle is named by one of its modules.
 OWED_CYCLES = {
-    "qstat.compare.page",
     "qstat.glm.plots",
 }
 

@@ -70,7 +70,7 @@ def test_no_kernel_called_from_python_returns_a_named_tuple():
     )
     assert len(kernels) > 20
     unsafe = {k.name for k in kernels if k.name in called and named_tuples & names_in([k.returns])}
-    assert unsafe <= {"boost", "grow"}  # These two are still to be changed. Never add a name.
+    assert not unsafe
 
 
 def test_an_interrupt_stops_the_long_task_of_another_thread():

@@ -127,7 +127,7 @@ class Comparison:
 
         if metric is not None and metric not in self.metrics:
             raise unknown("metric", metric, self.metrics)
-        return plot_scores(self, self.metrics if metric is None else [metric])
+        return plot_scores(self.table, self.reference, self.metrics if metric is None else [metric])
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained page. It holds no row of the table."""

@@ -1,13 +1,37 @@
 """A comparison as a page. It is built from the scores alone, so it can hold no patient's row."""
 
+from typing import Any, Protocol
+
 import pandas as pd
 
-from qstat.compare.comparison import Comparison
 from qstat.compare.metrics import FAILED, METRICS
 from qstat.report.page import Page, Section, figures
 
 
-def _overview(comparison: Comparison, summary: pd.DataFrame) -> pd.DataFrame:
+class Scored(Protocol):
+    """What the page reads of a `Comparison`."""
+
+    @property
+    def kind(self) -> str: ...
+    @property
+    def notes(self) -> dict[str, str]: ...
+    @property
+    def settings(self) -> dict[str, str]: ...
+    @property
+    def versions(self) -> dict[str, str]: ...
+    @property
+    def methods(self) -> list[str]: ...
+    @property
+    def metrics(self) -> list[str]: ...
+    @property
+    def reference(self) -> str: ...
+    @property
+    def finding(self) -> str: ...
+    def summary(self) -> pd.DataFrame: ...
+    def plot(self, metric: str) -> Any: ...
+
+
+def _overview(comparison: Scored, summary: pd.DataFrame) -> pd.DataFrame:
     means = summary.pivot(index="method", columns="metric", values="mean")
     means = means.reindex(comparison.methods, columns=comparison.metrics)
     return means.rename(columns=lambda metric: METRICS[metric].heading).rename_axis("Method")
@@ -33,7 +57,7 @@ def _listing(items: dict[str, str]) -> list[str]:
     return [f"{name}: {text}" for name, text in items.items()]
 
 
-def comparison_page(comparison: Comparison) -> Page:
+def comparison_page(comparison: Scored) -> Page:
     summary = comparison.summary()
     reading = (
         f"Below, each method is set against {comparison.reference} on the same repeats. A tie means that the "

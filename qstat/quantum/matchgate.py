@@ -13,13 +13,14 @@ from qiskit.circuit import QuantumCircuit
 
 from qstat.arrays import Bools, Floats, Ints, Seed
 from qstat.errors import check_count
-from qstat.kernels import kernel, summing_kernel
+from qstat.kernels import Threads, kernel, summing_kernel
 from qstat.quantum.layout import Layout
 from qstat.quantum.majorana import MOST_QUBITS, Program, read_circuit
 from qstat.quantum.runner import Request, Runner, Shots, Usage
 from qstat.seeds import generator
 
 # A chance this small is rounding error around an impossible outcome.
+_WORK_A_CALL = 5_000_000_000  # in shots × modes³
 _IMPOSSIBLE = 1e-12
 
 
@@ -58,7 +59,11 @@ def correlations(program: Program, angles: Floats) -> Floats:
 
 
 def measure(program: Program, angles: Floats, shots: int, rng: np.random.Generator) -> Shots:
-    bits, counts = _measure(correlations(program, angles), shots, rng)
+    state = correlations(program, angles)
+    # Ctrl-C is heard only between kernels. Few modes have few outcomes, however many the shots.
+    step = shots if len(state) <= 16 else max(1, _WORK_A_CALL // len(state) ** 3)
+    parts = Threads().map(lambda done: _measure(state, min(step, shots - done), rng), range(0, shots, step))
+    bits, counts = map(np.concatenate, zip(*parts, strict=True))
     if program.readout is not None:
         bits = ((bits @ program.readout).astype(np.int16) & 1).astype(bool)
     return Shots(bits ^ program.flips, counts)

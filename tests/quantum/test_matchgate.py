@@ -97,3 +97,11 @@ def test_rejects_what_it_cannot_simulate(spoil, message):
     spoil(circuit)
     with pytest.raises(InputError, match=message):
         simulate(circuit)
+
+
+def test_shots_taken_in_several_calls_have_each_rows_chance(monkeypatch):
+    monkeypatch.setattr("qstat.quantum.matchgate._WORK_A_CALL", 700 * 20**3)
+    basis = random_basis(20, 3)
+    bits = simulate(dpp_circuit(basis), 10_000, random_state=0)
+    assert bits.shape == (10_000, 20)
+    assert bits.mean(axis=0) == pytest.approx((basis**2).sum(axis=1), abs=0.02)
