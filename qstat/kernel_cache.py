@@ -27,7 +27,9 @@ from numba.core import event
 
 _PACKAGE = Path(__file__).parent
 # These hold nothing that is compiled, and lead to much else.
-_NOT_COMPILED = {_PACKAGE / name for name in ("__init__.py", "errors.py", "kernels.py", "wording.py")}
+_NOT_COMPILED = {
+    _PACKAGE / name for name in ("__init__.py", "errors.py", "kernels.py", "stopping.py", "wording.py")
+}
 # Parsing the sources would add a tenth of a second to every start. A test holds this to Python's parser.
 _IMPORT = re.compile(r"^ *(?:from (qstat[\w.]*) import (\([^)]*\)|.*)|import (qstat[\w.]*))", re.MULTILINE)
 _NUMBA_SETTINGS = ("OPT", "BOUNDSCHECK", "DEBUGINFO_DEFAULT", "LOOP_VECTORIZE", "SLP_VECTORIZE")

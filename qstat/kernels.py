@@ -8,11 +8,11 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, update_wrapper
 from itertools import pairwise
-from threading import Event, Lock, local
+from threading import Event, Lock
 from typing import Any, TypeVar, cast
 
 import numba
@@ -22,6 +22,7 @@ from threadpoolctl import ThreadpoolController
 from qstat.compiling import compiling_on
 from qstat.errors import check_count
 from qstat.kernel_cache import caching
+from qstat.stopping import stop_if_cancelled, work_until
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -95,15 +96,6 @@ def thread_count(n_jobs: int | None) -> int:
     if n_jobs is None or n_jobs == -1:
         return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return check_count("n_jobs", n_jobs)
-
-
-_helper = local()  # In a pool's own threads, `job_ended` is an Event.
-
-
-def stop_if_cancelled() -> None:
-    """Ctrl-C reaches only the main thread. A long task in another one calls this between its steps."""
-    if (ended := getattr(_helper, "job_ended", None)) and ended.is_set():
-        raise CancelledError
 
 
 class Threads:
@@ -182,7 +174,7 @@ def threads(n_jobs: int | None) -> Iterator[Threads]:
             yield Threads()
             return
         ended = Event()
-        pool = ThreadPoolExecutor(count - 1, initializer=lambda: setattr(_helper, "job_ended", ended))
+        pool = ThreadPoolExecutor(count - 1, initializer=work_until, initargs=(ended,))
         try:
             yield Threads(count, pool)
         finally:

@@ -3,18 +3,19 @@ import pickle
 import signal
 import sys
 import time
-from concurrent.futures import CancelledError
 from pathlib import Path
 from threading import Event, current_thread, main_thread
 
+import numba
 import numpy as np
 import pytest
 from numba.core import event
 
 import qstat
-from qstat import compiling
+from qstat import compiling, stopping
 from qstat.kernels import Threads, kernel, threads
 from qstat.progress import progress_bar
+from qstat.stopping import Cancelled
 
 
 @kernel
@@ -47,6 +48,31 @@ def test_an_interrupt_during_a_kernel_is_a_keyboard_interrupt(function):
                 function(10**6)
     finally:
         signal.signal(signal.SIGVTALRM, before)
+
+
+def test_an_interrupt_in_llvm_waits_until_it_is_safe_and_the_next_call_works():
+    survived = []
+
+    class Interrupter(event.Listener):
+        def on_start(self, started):
+            if not survived and stopping._HELD.depth:
+                signal.raise_signal(signal.SIGINT)
+                survived.append(True)
+
+        def on_end(self, ended):
+            pass
+
+    fresh = numba.njit(lambda x: x + 1)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), event.install_listener("numba:llvm_lock", Interrupter()):
+            fresh(1)
+        assert survived
+        with threads(2) as pool:
+            assert pool.map(fresh, [1, 2.5]) == [2, 3.5]
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def names_in(nodes):
@@ -83,7 +109,7 @@ def test_an_interrupt_stops_the_long_task_of_another_thread():
         started.set()
         try:
             Threads().map(time.sleep, [0.01] * 3000)
-        except CancelledError as stop:
+        except Cancelled as stop:
             stops.append(stop)
 
     with pytest.raises(KeyboardInterrupt), threads(2) as pool:

@@ -14,12 +14,12 @@ from qiskit.primitives import BaseSamplerV2
 from qstat.arrays import Floats, Ints
 from qstat.dpp import Bases, Sampler, Workload
 from qstat.errors import InputError, check_count, unknown
-from qstat.kernels import stop_if_cancelled
 from qstat.quantum import selection
 from qstat.quantum.circuits import layout_named
 from qstat.quantum.devices import backend_of, check_backend, find_backend, is_ibm_device, portable
 from qstat.quantum.matchgate import MatchgateRunner
 from qstat.quantum.runner import Measurement, QuantumRunError, Request, Runner, Shots, Usage
+from qstat.stopping import stop_if_cancelled
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
