@@ -12,7 +12,7 @@ from qstat.errors import InputError, QstatWarning
 from qstat.tables.column import Cells, Column, Labels, Opaque, blanks, listing, plain, refuse_infinity, spell
 from qstat.tables.frames import Frame
 from qstat.tables.missing_codes import as_code, as_codes, is_among, numbers_among, without_codes
-from qstat.tables.numerals import read_numeral, stray_error, values_of
+from qstat.tables.numerals import read_numeral, read_numerals, stray_error
 from qstat.tables.sentinels import LONG_CODES, MARKS_AMONG_NUMBERS, is_far
 
 UNSEEN = -1
@@ -203,10 +203,9 @@ def _credible_range(column: Column) -> tuple[float, float]:
 
 
 def _numbers(k: int, column: Column, cells: Labels, notes: _Notes) -> Floats:
-    numerals = [read_numeral(label) for label in cells.labels]
+    numbers, numerals = read_numerals(cells.labels)
     unit = read_numeral(column.notation).unit
-    numbers = values_of(numerals)
-    odd = [i for i, one in enumerate(numerals) if one.value != one.value or one.unit not in ("", unit)]
+    odd = [i for i, one in numerals.items() if one.value != one.value or one.unit not in ("", unit)]
     if odd:
         marks = [i for i in odd if column.guesses_codes and as_code(cells.labels[i]) in MARKS_AMONG_NUMBERS]
         if len(strays := np.flatnonzero(np.isin(cells.codes, np.setdiff1d(odd, marks)))):
@@ -216,8 +215,10 @@ def _numbers(k: int, column: Column, cells: Labels, notes: _Notes) -> Floats:
             notes.kept.append((k, np.isin(cells.codes, marks)))
             notes.new_codes[column.name] = [cells.labels[i] for i in marks]
     values = np.append(numbers, np.nan)[cells.codes]
-    if any(sides := [one.side for one in numerals]):
-        side = np.array([*sides, 0])[cells.codes]
+    if any(one.side for one in numerals.values()):
+        sides = np.zeros(len(numbers) + 1, int)
+        sides[list(numerals)] = [one.side for one in numerals.values()]
+        side = sides[cells.codes]
         rows = side.nonzero()[0]
         notes.limits[k] = Limits(rows, np.full(len(rows), k), *_beyond(column, values[rows], side[rows] < 0))
         values[rows] = np.nan

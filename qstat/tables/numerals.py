@@ -34,13 +34,27 @@ class Numeral(NamedTuple):
 _NO_NUMBER = Numeral(math.nan)
 
 
-def read_numeral(label: Any) -> Numeral:
-    if not isinstance(label, str):
-        return Numeral(float(label)) if isinstance(label, int | float | Decimal) else _NO_NUMBER
+def _plain_number(label: Any) -> float:
     try:
-        return _NO_NUMBER if "_" in label else Numeral(float(label))
+        if isinstance(label, str):
+            return math.nan if "_" in label else float(label)
     except ValueError:
-        parts = _NUMERAL.fullmatch(label.strip())
+        return math.nan
+    return float(label) if isinstance(label, int | float | Decimal) else math.nan
+
+
+def read_numerals(labels: Sequence[Any]) -> tuple[Floats, dict[int, Numeral]]:
+    """Each label's value, and by position the numerals of those that are more than a plain number."""
+    values = np.fromiter(map(_plain_number, labels), float, len(labels))
+    others = {i: read_numeral(labels[i]) for i in np.flatnonzero(np.isnan(values)).tolist()}
+    values[list(others)] = values_of(list(others.values()))
+    return values, others
+
+
+def read_numeral(label: Any) -> Numeral:
+    if not math.isnan(value := _plain_number(label)) or not isinstance(label, str):
+        return Numeral(value)
+    parts = _NUMERAL.fullmatch(label.strip())
     # With neither a unit nor a limit, "1,2" may as well be a list of answers.
     if parts is None or not (parts["side"] or parts["before"] or parts["after"]):
         return _NO_NUMBER

@@ -13,7 +13,7 @@ import pandas as pd
 
 from qstat.arrays import Bools, Floats, Ints
 from qstat.tables.column import MAX_LEVELS, Cells, Labels, Opaque
-from qstat.tables.numerals import Numeral, read_numeral, values_of
+from qstat.tables.numerals import Numeral, read_numeral, read_numerals, values_of
 
 # More than any category has, so every level is kept, and a column with too many still shows it.
 MOST_VALUES = 2 * MAX_LEVELS
@@ -143,13 +143,15 @@ class Tally:
     def _telling(self, hashes: np.ndarray) -> Ints:
         """Among many numerals: the extremes, the longest, a fraction, strays, limits and each unit."""
         by_hash = np.argsort(hashes)
-        kinds = pd.DataFrame(self.numerals).iloc[by_hash].set_axis(by_hash)
-        exact = kinds["value"][kinds["side"] == 0]
-        lengths = pd.Series(self.values[by_hash], by_hash).astype(str).str.partition(".")[2].str.len()
-        kinds["value"] = np.ceil(kinds["value"] % 1).fillna(-1)
-        groups = kinds.groupby(list(kinds.columns)).head(_TELLING)
-        parts = [exact.nsmallest(_TELLING), exact.nlargest(_TELLING), lengths.nlargest(1), groups]
-        return np.concatenate([part.index for part in parts])
+        labels = self.values[by_hash].tolist()
+        values, numerals = read_numerals(labels)
+        others = pd.DataFrame(list(numerals.values()), list(numerals), Numeral._fields)
+        exact = pd.Series(values).drop(others.index[others["side"] != 0])
+        kinds = others.groupby([others["value"].isna(), "side", "unit"]).head(_TELLING)
+        decimals = [len(str(label).partition(".")[2]) for label in labels]
+        ends = [exact.nsmallest(_TELLING).index, exact.nlargest(_TELLING).index, kinds.index]
+        singles = [np.argmax(decimals), (np.floor(values) < values).argmax()]
+        return by_hash[np.concatenate([*ends, singles]).astype(int)]
 
 
 def _all_categories(declared: list[tuple[Any, ...]], values: np.ndarray) -> tuple[Any, ...]:
