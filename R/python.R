@@ -69,19 +69,11 @@ call_python <- function(name, ..., extras = NULL, row_labels = NULL) {
     arguments$options$sampler <- unclass(arguments$options$sampler)
   }
   if (length(extras)) require_extras(extras)
-  if (!is.null(arguments$options)) {
-    names(arguments$options) <- renamed(names(arguments$options), python_names)
-  }
-  reply <- entry(name, arguments, as.list(python_names), python_needs, row_labels)
+  reply <- entry(name, arguments, python_needs, row_labels)
   for (text in reply$warnings) warn(text)
   if (!is.null(reply$error)) fail(reply$error)
   reply$value
 }
-
-python_names <- c(
-  seed = "random_state", threads = "n_jobs", num_trees = "n_estimators", maxit = "max_iter",
-  size = "n_samples", weights = "sample_weight"
-)
 
 renamed <- function(names, dictionary) {
   ifelse(names %in% names(dictionary), dictionary[names], names)

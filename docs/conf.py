@@ -12,7 +12,7 @@ html_show_copyright = html_copy_source = False
 myst_enable_extensions = ["colon_fence"]
 myst_heading_anchors = 4
 default_role = "code"  # Docstrings quote code in single backticks.
-smartquotes = False  # They would turn a flag's two hyphens into a dash.
+smartquotes_action = "D"  # Dashes only: curly quotes could not be copied into code.
 
 autodoc_default_options = {"members": True, "imported-members": True, "inherited-members": True}
 autodoc_typehints = "none"

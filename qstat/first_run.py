@@ -36,9 +36,9 @@ def spelt(kind: Any) -> Any:
     """A Numba type as JSON."""
     if isinstance(kind, types.Array):
         return [str(kind.dtype), kind.ndim, kind.layout, not kind.mutable]
-    if isinstance(kind, types.BaseTuple):
+    if isinstance(kind, types.Tuple | types.UniTuple | types.NamedTuple | types.NamedUniTuple):
         owner = getattr(kind, "instance_class", tuple)
-        return {f"{owner.__module__}.{owner.__name__}": [spelt(part) for part in kind]}
+        return {f"{owner.__module__}.{owner.__name__}": [spelt(part) for part in kind.types]}
     return str(kind)
 
 

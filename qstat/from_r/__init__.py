@@ -5,8 +5,11 @@ from importlib import import_module
 from typing import Any
 
 from qstat.errors import QstatError
+from qstat.imputation.options import DECLARATIONS
 from qstat.wording import Dialect, speaking
 
+_PYTHON_NAMES = {"size": "n_samples", "weights": "sample_weight"}
+_PYTHON_NAMES |= {declared.r_name: name for name, declared in DECLARATIONS.items() if declared.r_name}
 _FUNCTIONS = {"impute": "dpp_impute()", "multiple_impute": "dpp_mice()"}
 _CONSTANTS = {"None": "NULL", "True": "TRUE", "False": "FALSE", "nan": "NA"}
 
@@ -16,11 +19,11 @@ def _listed(vector: Any) -> Any:
     return [vector] if isinstance(vector, str | int) else vector
 
 
-def _dialect(python_names: dict[str, str], needs: dict[str, Any], rows: Any) -> Dialect:
+def _dialect(needs: dict[str, Any], rows: Any) -> Dialect:
     # The R package has no clone to install from, so its commands name the libraries.
     libraries = {extra: " ".join(f'"{need}"' for need in _listed(listed)) for extra, listed in needs.items()}
     return Dialect(
-        options={python: r for r, python in python_names.items()},
+        options={python: r for r, python in _PYTHON_NAMES.items()},
         functions=_FUNCTIONS,
         constants=_CONSTANTS,
         equals=" = ",
@@ -31,20 +34,18 @@ def _dialect(python_names: dict[str, str], needs: dict[str, Any], rows: Any) -> 
 
 
 def call(
-    name: str,
-    arguments: dict[str, Any],
-    python_names: dict[str, str] | None = None,
-    needs: dict[str, Any] | None = None,
-    rows: Any = None,
+    name: str, arguments: dict[str, Any], needs: dict[str, Any] | None = None, rows: Any = None
 ) -> dict[str, Any]:
     """Run a function such as "imputing.impute". The reply has its `warnings`, and its `value` or `error`.
 
-    Messages use R's names for the options in `python_names`, each extra's `needs`, and the labels of `rows`.
+    Messages use R's names for options, the libraries that each extra `needs`, and the labels of `rows`.
     """
     module, function = name.split(".")
+    if isinstance(options := dict(arguments).get("options"), dict):
+        arguments = arguments | {"options": {_PYTHON_NAMES.get(r, r): value for r, value in options.items()}}
     reply: dict[str, Any] = {}
     with (
-        speaking(_dialect(python_names or {}, needs or {}, rows)),
+        speaking(_dialect(needs or {}, rows)),
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("ignore")

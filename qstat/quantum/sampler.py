@@ -20,6 +20,7 @@ from qstat.quantum.devices import backend_of, check_backend, find_backend, is_ib
 from qstat.quantum.matchgate import MatchgateRunner
 from qstat.quantum.runner import Measurement, QuantumRunError, Request, Runner, Shots, Usage
 from qstat.stopping import stop_if_cancelled
+from qstat.wording import setting
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
@@ -287,12 +288,13 @@ class QuantumSampler(Sampler):
             return
         # A margin over the bare need leaves room for noise and for the run's later batches.
         advice = float(f"{2.5 * _SIGHTINGS / max(task.floor, 1e-300):.0e}")
-        remedy = f"shots={advice:.0f}, " if advice <= 10 * _MOST_FREE_SHOTS else ""
+        remedy = f"{setting('shots', int(advice))}, " if advice <= 10 * _MOST_FREE_SHOTS else ""
         n, k = task.basis.shape
         raise InputError(
             f"{shots:,} shots cannot support a deterministic pick of {k} rows from {n}: the best subset "
             f"shows about once in {1 / max(task.floor, 1e-300):.3g} shots. Use {remedy}a smaller batch_size, "
-            "random draws (a dpp method, deterministic=False), or the classical deterministic sampler."
+            f"random draws (a dpp method, {setting('deterministic', False)}), or the classical deterministic "
+            "sampler."
         )
 
     @staticmethod
