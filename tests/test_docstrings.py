@@ -6,7 +6,7 @@ from importlib import import_module
 
 import pytest
 
-MODULES = ("qstat", "qstat.datasets", "qstat.dpp", "qstat.quantum", "rbridge")
+MODULES = ("qstat", "qstat.datasets", "qstat.dpp", "qstat.quantum", "qstat.tables.files", "rbridge")
 # Still to be written. This list may only shrink.
 OWED = {
     "qstat.Comparison",

@@ -56,6 +56,8 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _imputations(long: Any, path: str) -> dict[int, Any]:
+    if ".imp" not in long:  # as SPSS and Stata files name them
+        long = long.rename(columns={"Imputation_": ".imp", "Row_": ".id"})
     if ".imp" not in long or long[".imp"].dtype.kind not in "iuf" or long[".imp"].isna().any():
         raise InputError(
             f"{path} needs a column .imp that numbers each row's imputation. `qstatkit impute --m` writes one."

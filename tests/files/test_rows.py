@@ -133,3 +133,17 @@ def test_trimmed_blanks_are_read(tmp_path):
 def test_a_line_that_lacks_an_inner_cell_is_refused(tmp_path, short):
     with pytest.raises(InputError, match=r"Line 7 .* fewer cells"):
         read_lines(tmp_path, [*ROWS[:5], short, *ROWS[6:]])
+
+
+@pytest.mark.parametrize(
+    "units", [[None, "years", None, "kg/m2", "mmHg", None], ["ID", "Age", "Sex", "BMI", "SBP", "Note"]]
+)
+def test_a_row_of_units_or_labels_belongs_to_the_header(read, units):
+    with pytest.warns(QstatWarning, match="Line 2 .* part of the header"):
+        source = read([HEADER, units, *ROWS])
+    pd.testing.assert_frame_equal(source.frame, read([HEADER, *ROWS]).frame)
+
+
+@pytest.mark.parametrize("first", [["P999", *["refused"] * 5], ["Ann", "?", "F", "?", "?", "ok"]])
+def test_a_first_patient_with_no_number_is_kept(read, first):
+    assert len(read([HEADER, first, *ROWS]).frame) == 41

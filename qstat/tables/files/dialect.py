@@ -60,7 +60,10 @@ def load(path: Path, sep: str | None, encoding: str | None) -> tuple[bytes, Dial
     if codec != "utf-8" or not data.isascii():
         data = data.decode(codec).encode()
     if b"\0" in data:
-        raise UnicodeError("text holds no NUL")
+        if data.count(b"\0") > len(data) / 10:
+            raise UnicodeError("too many NUL characters")
+        line = len(data[: data.index(b"\0") + 1].splitlines())
+        raise InputError(f"Line {line} of {path} has a NUL character. Remove it, or check the --encoding.")
     bom, data = data.startswith(codecs.BOM_UTF8), data.removeprefix(codecs.BOM_UTF8)
     newline = found[0] if (found := re.search(rb"\r\n|\r|\n", data)) else b"\n"
     terminated = data.endswith((b"\n", b"\r"))

@@ -11,6 +11,7 @@ from typing import Protocol
 from qstat.errors import InputError
 from qstat.tables.files.origin import warn
 from qstat.tables.files.text import BLANKS, is_number
+from qstat.tables.sentinels import MARKS_AMONG_NUMBERS
 
 _HEAD_ROWS = 200
 _SAMPLE_ROWS = 5000
@@ -69,6 +70,9 @@ def find_header(grid: Grid, one_column_advice: str) -> Header:
     rows = _header_rows(head, start)
     used = _used(head[rows.start :])
     names = _names([[head[i][j] for j in used] for i in rows])
+    if _is_units(head[rows.stop :], used):
+        warn(f"{place(grid, rows.stop)} holds units or labels, so it counts as part of the header.")
+        rows = range(rows.start, rows.stop + 1)
     numbers = [name for name in names if is_number(name)]
     if len(numbers) >= len(names) / 2 and not _ascend(numbers):
         raise InputError(
@@ -87,7 +91,7 @@ def unnamed_value(grid: Grid, header: Header, row: int) -> InputError:
     column = next((j for j, cell in enumerate(grid.cells([row])[0]) if cell.strip() and j not in named), 0)
     return InputError(
         f"{place(grid, row)} has a value in column {column + 1}, which has no name in the header "
-        f"(line {grid.line(header.rows[-1])}). Name it, or quote cells that hold the separator."
+        f"(line {grid.line(header.rows[0])}). Name it, or quote cells that hold the separator."
     )
 
 
@@ -98,15 +102,34 @@ def _used(rows: list[list[str]]) -> list[int]:
 def _header_rows(head: list[list[str]], start: int) -> range:
     row, below = head[start], head[start + 1 :]
     unclear = [j for j in _used(head[start:])[1:] if not row[j] or row.count(row[j]) > 1]
-    if len(below) > 1 and unclear and not any(map(is_number, below[0])):
-        # Words over a column of numbers are a name, not a patient's value.
-        for j in unclear:
-            given = [cells[j] for cells in below[1:] if cells[j] not in BLANKS]
-            if below[0][j] not in BLANKS and sum(map(is_number, given)) > len(given) / 2:
-                return range(start, start + 2)
+    # Words over a column of numbers are a name, not a patient's value.
+    is_named_below = any(below[0][j] not in BLANKS and _holds_numbers(below[1:], j) for j in unclear if below)
+    if is_named_below and not any(map(is_number, below[0])):
+        return range(start, start + 2)
     if start and unclear and any(head[start - 1][1:]):
         return range(start - 1, start + 1)
     return range(start, start + 1)
+
+
+def _is_units(rows: list[list[str]], used: list[int]) -> bool:
+    """Whether the first of these rows has words over most columns of numbers, and nothing of a patient."""
+    if len(rows) < 3 or any(map(is_number, rows[0])):
+        return False
+    first, *below = rows
+    numeric = [j for j in used if _holds_numbers(below, j)]
+    words = [first[j] for j in numeric if first[j] not in BLANKS]
+    if len(words) <= max(1, len(numeric) / 2):
+        return False
+    labels = [j for j in used if j not in numeric and any(map(str.isalnum, first[j]))]
+    if any(map(str.isdigit, first[used[0]])) or any(first[j] == row[j] for row in below for j in labels):
+        return False
+    # A patient may have "unknown" in every column, but then has an id.
+    return not first[used[0]] or not {word.casefold() for word in words} & MARKS_AMONG_NUMBERS
+
+
+def _holds_numbers(rows: list[list[str]], column: int) -> bool:
+    given = [row[column] for row in rows if row[column] not in BLANKS]
+    return sum(map(is_number, given)) > len(given) / 2
 
 
 def _names(rows: list[list[str]]) -> list[str]:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from zipfile import ZIP_DEFLATED, ZipFile, is_zipfile
 
 SUFFIXES = (".xlsx", ".xlsm")
-_BLOCK = 1 << 20
+_BLOCK = 1 << 18
 _ROW_END = re.compile(rb"</(?:\w+:)?row>")
 _CALC_CHAIN = re.compile(rb"<[^<>]*calcChain[^<>]*/>")
 _CALC_SETTINGS = re.compile(rb'<((?:\w+:)?calcPr)\b([^>]*?)(?: fullCalcOnLoad="\w+"([^>]*))?>')
@@ -51,7 +51,7 @@ def blocks(book: ZipFile, part: str) -> Iterator[bytes]:
     with book.open(part) as file:
         while block := file.read(_BLOCK):
             rest += block
-            if ends := [found.end() for found in _ROW_END.finditer(rest, max(0, len(rest) - _BLOCK // 16))]:
+            if ends := [found.end() for found in _ROW_END.finditer(rest, max(0, len(rest) - _BLOCK // 4))]:
                 yield rest[: ends[-1]]
                 rest = rest[ends[-1] :]
     yield rest

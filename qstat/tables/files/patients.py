@@ -120,7 +120,7 @@ def _refuse_remarks_within(grid: Grid, header: Header, rows: range, frame: pd.Da
     first = frame.iloc[:, 0]
     if len(frame.columns) < 2 or not len(frame) or pd.api.types.infer_dtype(first) != "string":
         return
-    names = grid.cells(header.rows[-1:])[0]
+    names = grid.cells(header.rows[:1])[0]
     for i in np.flatnonzero(first == names[min(header.columns.values())].strip()):
         if list(map(str.strip, grid.cells([rows[i]])[0])) == list(map(str.strip, names)):
             raise InputError(f"{place(grid, rows[i])} repeats the header. Remove it.")

@@ -31,7 +31,7 @@ def check_widths(records: Records, header: Header, body: range, terminated: bool
         reaching = short[records.widths[short] > column]
         if (row := _misfit(records, column, reaching, full, column + 1 < header.width)) is not None:
             raise InputError(
-                f"{place(records, row)} has fewer cells than the header (line {records.line(header.rows[-1])}), "
+                f"{place(records, row)} has fewer cells than the header (line {records.line(header.rows[0])}), "
                 f"and its value for {name!r} does not fit that column. Add the cell that it lacks."
             )
 

@@ -15,10 +15,8 @@ from qstat.tables.files.delimited import DelimitedFile
 from qstat.tables.files.formats import DELIMITED, READABLE, STATISTICAL, WORKBOOKS, endings, suffix_of
 from qstat.tables.files.origin import Origin
 from qstat.tables.files.parquet import ParquetFile
-from qstat.tables.files.statistical import StatisticalFile
 from qstat.tables.files.table_file import TableFile
 from qstat.tables.files.typed import TypedOrigin
-from qstat.tables.files.workbook import Workbook
 
 _OPTION_FORMATS = {
     "sep": DELIMITED,
@@ -87,9 +85,15 @@ def read_table(
         if suffix in DELIMITED:
             origin = DelimitedFile(source, sep, decimal, encoding, as_text)
         elif suffix in WORKBOOKS:
+            from qstat.tables.files.workbook import Workbook
+
             origin = Workbook(source, sheet, decimal, as_text)
+        elif suffix in STATISTICAL:
+            from qstat.tables.files.statistical import StatisticalFile
+
+            origin = StatisticalFile(source, encoding)
         else:
-            origin = ParquetFile(source) if suffix == ".parquet" else StatisticalFile(source, encoding)
+            origin = ParquetFile(source)
     except QstatError:
         raise
     except UnicodeError as error:

@@ -6,7 +6,7 @@ from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
@@ -29,12 +29,16 @@ class Sheet:
 
     def __init__(self, path: Path, name: str | None) -> None:
         calamine = require("python_calamine", "files")
-        self.path, self.data = path, path.read_bytes()
+        self.path = path
+        is_package = path.suffix.lower() in package.SUFFIXES and is_zipfile(path)
         self.part: str | None = None
+        self.unrun: list[tuple[int, int]] = []
         try:
-            with calamine.load_workbook(BytesIO(self.data)) as book:
-                self.name, self.n_sheets = _chosen(book, name, calamine), len(book.sheet_names)
-                self._look_inside()
+            # Given bytes, calamine goes by their content, as exports are often misnamed.
+            with calamine.load_workbook(path if is_package else BytesIO(path.read_bytes())) as book:
+                self.name = _chosen(book, name, calamine)
+                if is_package:
+                    self._look_inside()
                 page = book.get_sheet_by_name(self.name, load_merged_cells=path.suffix.lower() != ".ods")
                 self.merges = [] if path.suffix.lower() == ".ods" else page.merged_cell_ranges
                 parts, width = list(_blocks(page)), page.end[1] + 1 if page.end else 0
@@ -55,6 +59,7 @@ class Sheet:
         self.lines = np.flatnonzero(self.used.any(axis=0)) + 1
         self.used = self.used[:, self.lines - 1]
         self.columns = [columns.pop(0)[self.lines - 1] for _ in range(width)]
+        self.data = path.read_bytes() if is_package else b""  # The file may change while its table is filled.
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -81,10 +86,7 @@ class Sheet:
 
     def _look_inside(self) -> None:
         """Finds what the reader does not report: formulas that never ran, and a sheet too large for it."""
-        self.unrun: list[tuple[int, int]] = []
-        if self.path.suffix.lower() not in package.SUFFIXES or not self.data.startswith(b"PK"):
-            return
-        with ZipFile(BytesIO(self.data)) as book:
+        with ZipFile(self.path) as book:
             self.part = package.sheet_parts(book)[self.name]
             self.unrun = list(unrun_formulas(package.blocks(book, self.part)))
             extent = _EXTENT.search(next(package.blocks(book, self.part)))
