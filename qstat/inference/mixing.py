@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import fdtri
 
 # Chains are a few rounds long, so R-hat runs high and is noisy. A column is named only if it is surely above this.
-_LIMIT, _FALSE_ALARMS = 1.4, 0.05
+_LIMIT, _FALSE_ALARMS = 1.3, 0.05
 
 
 def rhat_table(trace: pd.DataFrame) -> pd.DataFrame:

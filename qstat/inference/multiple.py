@@ -26,7 +26,7 @@ from qstat.kernels import threads
 from qstat.progress import progress_bar
 from qstat.tables.column import listing
 from qstat.tables.frames import is_partitioned
-from qstat.wording import option_name
+from qstat.wording import setting
 
 _ROWS_FOR_THREADS = 1200  # Below this a step is mostly Python, and threads only wait for each other.
 
@@ -93,10 +93,10 @@ def multiple_impute(
     check_shift(prepared.schema, prepared.cells, shift or {})  # before the work
     imputations = _run_chains(table, prepared, options, seeds)
     if slow := [name for name, mixed in imputations.rhat["mixed"].items() if not mixed]:
+        longer = setting("max_iter", 10 * int(imputations.trace["round"].max()))
         warnings.warn(
-            f"The chains have not mixed for {listing(slow)}: their fills still depend on earlier rounds. Raise "
-            f"{option_name('max_iter')} above {imputations.trace['round'].max()}, or drop a column that others "
-            "nearly determine.",
+            f"The chains have not mixed for {listing(slow)}: their fills still depend on earlier rounds, so "
+            f"intervals may be too narrow. Run again with {longer}.",
             QstatWarning,
             stacklevel=2,
         )

@@ -71,7 +71,7 @@ def multiple_page(imputations: Imputations) -> Page:
     if imputations.cells.any():
         advice = (
             "An R-hat near 1 means that the chains agree. With few chains and rounds it is noisy, so a column "
-            "counts as mixed unless its R-hat is surely above 1.4."
+            "counts as mixed unless its R-hat is surely above 1.3."
         )
         sections.insert(
             0, Section("Mixing of the chains", [advice, imputations.rhat, imputations.plot_trace()])

@@ -79,6 +79,6 @@ def test_patterns_are_the_tables_own_and_the_default_where_it_has_them():
     table.loc[:99, [0, 1]] = table.loc[100:129, 2] = np.nan
     cells = hide(table, "pattern", random_state=0).cells
     assert {tuple(np.flatnonzero(row)) for row in cells} == {(), (0, 1), (2,)}
-    for given, name in ((table, "pattern"), (whole, "MCAR")):
-        comparison = qstat.compare_imputers(given, methods=["KNNImputer"], n_repeats=1)
+    for tried, name in ((table, "pattern"), (whole, "MCAR")):
+        comparison = qstat.compare_imputers(tried, methods=["KNNImputer"], n_repeats=1)
         assert comparison.settings["Hidden cells"].endswith(f"({name})")

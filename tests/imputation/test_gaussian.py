@@ -39,18 +39,39 @@ def test_blanks_get_the_textbook_conditional_mean(fitted):
     assert np.array_equal(started.start.complete(coded.copy()), started.completed)
 
 
-@pytest.mark.parametrize("column", [0, 3, 4])
-def test_hiding_a_cell_equals_conditioning_without_it(fitted, column):
+def textbook_variances(start, rows):
+    variances = np.zeros(rows.shape)
+    for row, own in zip(rows, variances, strict=True):
+        for dims, (_, _, precision) in start.groups:
+            m = np.isnan(row[dims])
+            own[dims[m]] = np.linalg.inv(precision[np.ix_(m, m)]).diagonal()
+    return variances
+
+
+def test_blanks_get_the_textbook_conditional_variance(fitted):
     coding, coded, started = fitted
-    block = coding.block_of(column)
-    rows = np.flatnonzero(~np.isnan(coded[:, block.start]))
+    variances = textbook_variances(started.start, coded[:100])
+    for column in range(5):
+        expected = variances[:, coding.outputs_of(column)].sum(axis=1)
+        np.testing.assert_allclose(started.variances[column, :100], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("columns", [[0], [3], [4], [3, 1, 4]])
+def test_masking_cells_equals_conditioning_without_them(fitted, columns):
+    coding, coded, started = fitted
+    own = next(dims for dims, _ in started.start.groups if coding.starts[columns[0]] in dims)
+    block = coding.dims_of(column for column in columns if coding.starts[column] in own)
+    rows, n_outputs = np.flatnonzero(~np.isnan(coded[:, block[0]])), coding.outputs[columns[0]]
     blanked = coded[rows[:100]]
     blanked[:, block] = np.nan
-    expected, hidden = textbook(started.start, blanked), started.masked(block, rows)[:100]
-    np.testing.assert_allclose(np.delete(hidden, block, 1), np.delete(expected, block, 1), atol=1e-3)
-    # The hidden block itself has a leave-one-out correction, which is small with this many rows.
-    surprise = coded[rows[:100], block] - expected[:, block]
-    np.testing.assert_allclose(coded[rows[:100], block] - hidden[:, block], surprise, rtol=0.06, atol=1e-3)
+    masked, variances = (part[:100] for part in started.masked(block, n_outputs, rows))
+    expected = textbook(started.start, blanked)
+    np.testing.assert_allclose(np.delete(masked, block, 1), np.delete(expected, block, 1), atol=1e-3)
+    own_variances = textbook_variances(started.start, blanked)[:, block[:n_outputs]].sum(axis=1)
+    np.testing.assert_allclose(variances, own_variances, rtol=1e-2)
+    # The masked cells themselves have a leave-one-out correction, which is small with this many rows.
+    truth, first = coded[rows[:100], block[0]], block[0]
+    np.testing.assert_allclose(truth - masked[:, first], truth - expected[:, first], rtol=0.06, atol=1e-3)
 
 
 def test_em_removes_most_of_the_bias_of_the_observed_mean():

@@ -119,7 +119,7 @@ def test_a_damaged_file_is_refused(saved, damage):
 )
 def test_stray_indices_and_pickles_are_refused(saved, field, change):
     def tamper(document, entries):
-        name, out = document["state"]["chain"]["steps"][0]["models"][field]["$array"], io.BytesIO()
+        name, out = document["state"]["chain"]["steps"][1]["models"][field]["$array"], io.BytesIO()
         np.save(out, change(np.load(io.BytesIO(entries[name]))))
         entries[name] = out.getvalue()
 

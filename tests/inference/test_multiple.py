@@ -1,3 +1,6 @@
+import re
+import statistics
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +8,7 @@ import statsmodels.formula.api as smf
 
 import qstat
 from benchmarks.designs import DESIGNS, analyse
+from qstat.inference.mixing import rhat_table
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +39,10 @@ def test_tables_differ_in_their_fills_alone(trial, imputations):
     assert imputations.rhat["mixed"].all()
 
 
-def test_a_seed_repeats_on_any_number_of_threads(trial, imputations):
-    again = qstat.multiple_impute(trial, m=10, random_state=0, n_jobs=1)
-    assert all(a.equals(b) for a, b in zip(imputations, again, strict=True))
+def test_a_seed_repeats_on_any_number_of_threads():
+    table = qstat.datasets.clinic(2500)  # Enough rows for chains to run side by side.
+    one, several = (qstat.multiple_impute(table, m=4, random_state=0, n_jobs=n_jobs) for n_jobs in (1, 3))
+    assert all(a.equals(b) for a, b in zip(one, several, strict=True))
 
 
 @pytest.mark.parametrize("name", ["linear", "categorical", "interaction"])
@@ -72,14 +77,33 @@ def test_a_heap_at_zero_is_kept():
     assert np.mean([table[:400, 1] == 0 for table in tables]) == pytest.approx(np.mean(dose == 0), abs=0.06)
 
 
-def test_columns_that_have_not_mixed_are_named():
+def seldom_together():
+    """Close columns that few rows have both of, so that each one's fills teach the other's model."""
     rng = np.random.default_rng(0)
-    x = rng.normal(size=600)
-    table = pd.DataFrame({"kg": x, "lb": 2.2 * x + 0.2 * rng.normal(size=600), "other": rng.normal(size=600)})
-    table.loc[:400, ["kg", "lb"]] = table.loc[500:, "other"] = np.nan
-    with pytest.warns(qstat.QstatWarning, match="not mixed for 'kg'.*'lb':"):
-        figure = qstat.multiple_impute(table, random_state=0).plot_trace(["kg"])
+    x = rng.normal(size=1000)
+    table = pd.DataFrame({"kg": x, "lb": x + 0.3 * rng.normal(size=1000), "other": rng.normal(size=1000)})
+    table.loc[:479, "kg"] = table.loc[520:, "lb"] = table.loc[::5, "other"] = np.nan
+    return table
+
+
+def test_columns_that_have_not_mixed_are_named_and_the_advice_works():
+    with pytest.warns(qstat.QstatWarning, match=r"not mixed for [^:]*'kg'.*max_iter=(\d+)") as caught:
+        figure = qstat.multiple_impute(seldom_together(), random_state=0).plot_trace(["kg"])
     assert len(figure.axes[0].lines) == 20
+    advised = int(re.search(r"max_iter=(\d+)", str(caught[0].message))[1])
+    assert qstat.multiple_impute(seldom_together(), max_iter=advised, random_state=0).rhat["mixed"].all()
+
+
+def test_rhat_is_the_split_statistic_of_gelman_et_al():
+    means = np.random.default_rng(0).normal(size=(4, 9)).cumsum(axis=1)
+    places = pd.MultiIndex.from_product([range(1, 5), range(1, 10)], names=["chain", "round"])
+    trace = pd.DataFrame({"column": "x", "fill_mean": means.ravel()}, places).reset_index()
+    halves = [list(chain[start : start + 4]) for chain in means for start in (1, 5)]
+    within = statistics.mean(map(statistics.variance, halves))
+    between = 4 * statistics.variance(map(statistics.mean, halves))
+    assert rhat_table(trace).loc["x", "rhat"] == pytest.approx(
+        ((3 / 4 * within + between / 4) / within) ** 0.5
+    )
 
 
 def test_the_long_format(trial, imputations):

@@ -17,8 +17,9 @@ class Filling:
         self.values = table.values.copy()
         # An unseen level is as unknown to the models as a blank.
         self.blank = np.isnan(self.values) | ((self.values < 0) & (coding.n_levels > 0)[:, np.newaxis])
+        self.pending = np.zeros_like(self.blank)  # Their values are stale, and about to be drawn again.
         self.cases = self.blank.view(np.uint8)  # which of its column's models fills each cell; 0 is none
-        self.variances = np.empty((0, 0), np.float32)  # (rows, dimensions): of each blank, under the start
+        self.variances = np.empty((0, 0), np.float32)  # (columns, rows): of each blank, under the start
 
     @cached_property
     def keys(self) -> Ints:
@@ -36,5 +37,5 @@ class Filling:
 
     def write(self, column: int, rows: Ints, values: Floats) -> None:
         """Every fill is written through here."""
-        self.values[column, rows] = values
+        self.values[column, rows], self.pending[column, rows] = values, False
         encode_cells(self.coding, column, values, rows, self.coded)

@@ -16,12 +16,12 @@ from qstat.imputation.engine.chain import Chain, Fitted, Trace, run_chain
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.engine.sample import row_budget
-from qstat.imputation.engine.start import StartFit
+from qstat.imputation.engine.start import Start, StartFit
 from qstat.imputation.numerics.codes import Coding
 from qstat.imputation.options import Options
 from qstat.kernels import Threads
 
-Advance = Callable[[int], object]
+Advance = Callable[[float], object]
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,7 @@ class Learner(ABC):
         self.for_new_rows = for_new_rows
         self.table, self.settings = prepared.table.take(prepared.rows), self.settings_for(options)
         self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
+        self.fills_other_rows = for_new_rows or prepared.n_blank.sum() > self.blank.sum()
         n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)
         self.coding, self.first = self.first_fill(n_levels, threads)
 
@@ -103,12 +104,22 @@ class Learner(ABC):
     ) -> Iterator[Fitted]:
         """Fit one step after another. `advance` hears of each column and round, done or skipped."""
 
+    def start_for(self, seed: int) -> Start:
+        return self.first.start
+
+    def new_filling(self, start: Start) -> Filling:
+        filling = Filling(self.table, self.coding, self.first.completed.copy())
+        filling.variances = self.first.variances
+        start.scatter(filling)
+        return filling
+
     def run(self, targets: list[int], seed: int, threads: Threads, advance: Advance, *, keep: bool) -> Run:
         """Fit and fill the `targets` columns. Without `keep`, the chain that comes back cannot fill new rows."""
-        filling = Filling(self.table, self.coding, self.first.completed.copy())
+        start = self.start_for(seed)
+        filling = self.new_filling(start)
         schedule = self.schedule(filling, targets, seed, threads, advance)
         steps, trace = run_chain(schedule, filling, self.settings.max_iter, threads, keep=keep)
-        return Run(Chain(self.coding, self.first.start, steps), filling.values, trace)
+        return Run(Chain(self.coding, start, steps), filling.values, trace)
 
 
 def step_seed(seed: int, number: int, column: int) -> int:

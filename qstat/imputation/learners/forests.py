@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from qstat.arrays import Ints
+from qstat.arrays import Floats, Ints
 from qstat.dpp.subsets import RANK_K, Batching, half_batch_size, pick_subsets
 from qstat.forest.growing import NO_LIMIT, Growth
 from qstat.imputation.engine.coding import fit_coding
@@ -56,6 +56,30 @@ class ResidualForests(Learner):
         own = np.eye(len(widths), dtype=bool).repeat(widths, axis=1)
         ranked = np.argsort(np.where(own, 1, -self.first.relevance), kind="stable")
         return [dims[:-width][:MOST_PREDICTORS] for dims, width in zip(ranked, widths, strict=True)]
+
+    @cached_property
+    def closeness(self) -> Floats:
+        """(columns, columns): plain plus partial correlation, unsigned."""
+        closeness = np.maximum.reduceat(self.first.relevance, self.coding.starts[:-1], axis=1)
+        np.fill_diagonal(closeness, 0)
+        return closeness
+
+    @cached_property
+    def total_variances(self) -> Floats:
+        """The squared error of each column's mean fill, as coded."""
+        coding, totals = self.coding, np.ones(len(self.blank))
+        for column in np.flatnonzero(coding.n_levels).tolist():
+            totals[column] = (
+                self.first.completed[~self.blank[column], coding.outputs_of(column)].var(axis=0).sum()
+            )
+        return np.maximum(totals, 1e-9)
+
+    def predictors_without(self, column: int, others: Ints) -> Ints:
+        if not len(others):
+            return self.predictors[column]
+        kept = np.ones(self.coding.n_dims, bool)
+        kept[self.coding.dims_of(others)] = False
+        return self.predictors[column][kept[self.predictors[column]]]
 
     def growth(self, tree_rows: int, splits: int) -> Growth:
         return Growth(self.settings.min_samples_leaf, max(4, tree_rows // splits), NO_LIMIT, 2, 1)

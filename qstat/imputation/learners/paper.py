@@ -12,9 +12,10 @@ from qstat.forest.growing import NO_LIMIT, Growth, grow_forest
 from qstat.forest.trees import out_of_bag, relative_error, sum_leaves
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.coding import fit_coding
+from qstat.imputation.engine.draws import Match, Matcher
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.start import StartFit, mean_start
-from qstat.imputation.engine.steps import Decode, Match, Predict, Step
+from qstat.imputation.engine.steps import Decode, Predict, Step
 from qstat.imputation.learners.base import Advance, Learner, Settings, step_seed
 from qstat.imputation.learners.missforest import MissForest
 from qstat.imputation.numerics.codes import Coding, coded_rows
@@ -103,4 +104,4 @@ class PaperMICE(_Paper):
         donors = gather_donors(
             oob, self.coding.patterns_of(column), self.table.values[column, ~self.blank[column]]
         )
-        return [Match(models, donors, self.settings.n_donors or 1, seed)]
+        return [Match([Matcher(models, donors, np.empty(0, np.int64))], self.settings.n_donors or 1, seed)]

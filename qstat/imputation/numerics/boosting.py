@@ -26,6 +26,11 @@ class Boosted(NamedTuple):
     base_error: float
     error: float
 
+    @property
+    def gain(self) -> float:
+        """The share of the base's squared error that is gone."""
+        return 1 - (self.error / self.base_error) ** 2 if self.base_error else 0.0
+
 
 def boost(
     coded: Floats, dims: Ints, targets: Floats, base: Floats, subsets: Ints, rows: Ints, growth: Growth, seed: int

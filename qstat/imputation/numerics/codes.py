@@ -4,6 +4,7 @@ A number is its clipped, standardised value, and if it is skewed its normal scor
 code vector of its level. The leading dimensions of a block, its outputs, are what a forest predicts.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,9 @@ class Coding(NamedTuple):
 
     def block_of(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column + 1])
+
+    def dims_of(self, columns: Iterable[int]) -> Ints:
+        return np.array([dim for j in columns for dim in range(self.starts[j], self.starts[j + 1])], np.int64)
 
     def patterns_of(self, column: int) -> Floats:
         """(patterns, outputs): each level's code if levels share outputs, and else each output alone."""

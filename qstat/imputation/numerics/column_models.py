@@ -1,11 +1,12 @@
 """Fitted column models, packed so that one kernel call applies several of them."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from qstat.arrays import Bools, Floats, Ints
+from qstat.arrays import Floats, Ints, Whole
 from qstat.forest.trees import Trees, sum_leaves
 from qstat.kernels import kernel, summing_kernel
 
@@ -20,12 +21,14 @@ class ColumnModel(NamedTuple):
     linear: Floats  # (outputs, terms) float32, as `linear_terms` orders them for every dimension
     trees: Trees
     products: Ints = NO_PRODUCTS
+    case: int = 1  # A column may have several models. Each fills the cells of its own case.
 
 
 class PackedModels(NamedTuple):
     """The arrays of several `ColumnModel`s, end to end. Each `*_starts` has one more entry than `columns`."""
 
     columns: Ints
+    cases: Ints
     output_starts: Ints  # into `linear`
     tree_starts: Ints  # into `roots`
     node_starts: Ints  # into `feature`, `threshold` and `jump`
@@ -48,8 +51,16 @@ def pack(models: Sequence[ColumnModel]) -> PackedModels:
     sizes = [(len(linear), len(roots), len(jump), len(value)) for linear, roots, _, _, jump, value in parts]
     starts = np.cumsum([(0, 0, 0, 0), *sizes], axis=0, dtype=np.int64).T.copy()
     arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-    columns = np.array([model.column for model in models], np.int64)
-    return PackedModels._make([columns, *starts, *arrays, models[0].products])
+    columns, cases = np.array([(model.column, model.case) for model in models], np.int64).T.copy()
+    return PackedModels._make([columns, cases, *starts, *arrays, models[0].products])
+
+
+@cache
+def no_trees(n_outputs: int) -> Trees:
+    nodes = np.empty(0, np.uint32)
+    return Trees(
+        np.empty(0, np.int64), nodes, np.empty(0, np.float32), nodes, np.empty((0, n_outputs), np.float32)
+    )
 
 
 def all_products(dims: Ints) -> Ints:
@@ -88,37 +99,41 @@ def add_linear(linear: Floats, terms: Floats, out: Floats) -> None:
 
 
 @kernel
+def predict_rows(models: PackedModels, model: Whole, n_dims: Whole, coded: Floats, rows: Ints) -> Floats:
+    """(rows, outputs): what one of the models predicts for `coded[rows]`."""
+    nodes = slice(models.node_starts[model], models.node_starts[model + 1])
+    linear = models.linear[models.output_starts[model] : models.output_starts[model + 1]]
+    value = models.value[models.value_starts[model] : models.value_starts[model + 1]]
+    trees = Trees(
+        models.roots[models.tree_starts[model] : models.tree_starts[model + 1]],
+        models.feature[nodes],
+        models.threshold[nodes],
+        models.jump[nodes],
+        value.reshape(len(value) // len(linear), len(linear)),
+    )
+    predicted, dims = sum_leaves(trees, coded, rows), np.arange(n_dims)
+    for first in range(0, len(rows), _ROWS_OF_TERMS):
+        terms = linear_terms(coded, rows[first : first + _ROWS_OF_TERMS], dims, models.products)
+        add_linear(linear, terms, predicted[first:])
+    return predicted
+
+
+@kernel
 def predict(
-    models: PackedModels, chosen: Ints, starts: Ints, blank: Bools, before: Floats, after: Floats
+    models: PackedModels, chosen: Ints, starts: Ints, cases: Ints, before: Floats, after: Floats
 ) -> None:
-    """Write what the `chosen` models predict from `before` into the blanks of `after`. `blank` is (columns, rows).
+    """Write what the `chosen` models predict from `before` into their cells of `after`. `cases` is (columns, rows).
 
     Nothing is written until all is predicted, so the two may be one array.
     """
-    found, dims = [], np.arange(starts[-1])
+    found = []
     for model in chosen:
         rows = np.empty(len(before) + 1, np.int64)
         column, count = models.columns[model], 0
         for row in range(len(before)):
             rows[count] = row
-            count += blank[column, row]
-        nodes = slice(models.node_starts[model], models.node_starts[model + 1])
-        linear = models.linear[models.output_starts[model] : models.output_starts[model + 1]]
-        value = models.value[models.value_starts[model] : models.value_starts[model + 1]]
-        trees = Trees(
-            models.roots[models.tree_starts[model] : models.tree_starts[model + 1]],
-            models.feature[nodes],
-            models.threshold[nodes],
-            models.jump[nodes],
-            value.reshape(len(value) // len(linear), len(linear)),
-        )
-        predicted = sum_leaves(trees, before, rows[:count])
-        for first in range(0, count, _ROWS_OF_TERMS):
-            terms = linear_terms(
-                before, rows[first : min(first + _ROWS_OF_TERMS, count)], dims, models.products
-            )
-            add_linear(linear, terms, predicted[first:])
-        found.append((starts[column], rows, predicted))
+            count += cases[column, row] == models.cases[model]
+        found.append((starts[column], rows, predict_rows(models, model, starts[-1], before, rows[:count])))
     for start, rows, predicted in found:
         for i in range(len(predicted)):
             for k in range(predicted.shape[1]):

@@ -26,6 +26,7 @@ class Conditioned(NamedTuple):
     gaussian: Gaussian
     blank: Bools  # (rows, dimensions)
     completed: Floats
+    variances: Floats  # (rows, dimensions) of each blank, given its row
     order: Ints  # the rows, those of one blank pattern together
     offsets: Ints  # (rows,) of each row's inverted block in `inverses`, which has its lower triangle
     inverses: Floats
@@ -79,9 +80,11 @@ def invert(matrix: Floats, size: int, pivot: Floats) -> None:
 
 @summing_kernel
 def condition(
-    gaussian: Gaussian, blank: Bools, rows: Ints, offsets: Ints, inverses: Floats, completed: Floats
-) -> tuple[Floats, Floats, int]:
-    """Write the conditional means of `rows` into `completed`, and their blocks into `inverses` if it has room.
+    gaussian: Gaussian, blank: Bools, rows: Ints, offsets: Ints, inverses: Floats, completed: Floats,
+    variances: Floats,
+) -> tuple[Floats, Floats, int]:  # fmt: skip
+    """Write the conditional means of `rows` into `completed`. If they have room, `variances` and `inverses` get
+    those rows' conditional variances and inverted blocks.
 
     Returns the centred rows with a last column of ones; the sums of P_mm⁻¹ and of Σ_oo⁻¹, each over the rows
     that used it; and the number of rows that used the second.
@@ -90,7 +93,7 @@ def condition(
     n_dims = len(mean)
     centred, sums = np.ones((len(rows), n_dims + 1)), np.zeros((2, n_dims, n_dims))
     lists, pull, means = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(n_dims)
-    inverse, m, n_sparse = np.empty((n_dims, n_dims)), -1, 0
+    inverse, own, m, n_sparse = np.empty((n_dims, n_dims)), np.empty(n_dims), -1, 0
     for i, row in enumerate(rows):
         m, differs = _sort_dims(blank, row, lists, m)
         sparse, size = np.uint64(2 * m > n_dims), min(m, n_dims - m)
@@ -103,6 +106,15 @@ def condition(
             for a in range(size if len(inverses) else 0):
                 for b in range(a + 1):
                     inverses[np.uint64(offsets[row] + _triangle(a) + b)] = inverse[a, b]
+            for k in range(m if len(variances) else 0):
+                own[k] = covariance[lists[0, k], lists[0, k]] if sparse else inverse[k, k]
+                for a in range(size if sparse else 0):
+                    pull[a] = covariance[lists[0, k], lists[1, a]]
+                for a in range(size if sparse else 0):
+                    for b in range(size):
+                        own[k] -= pull[a] * inverse[a, b] * pull[b]
+        for k in range(m if len(variances) else 0):
+            variances[row, lists[0, k]] = own[k]
         for j in range(n_dims):
             centred[i, j], means[j] = 0.0 if blank[row, j] else completed[row, j] - mean[j], 0.0
         for a in range(size):
@@ -130,50 +142,54 @@ def condition(
 
 
 @summing_kernel
-def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
-    """`completed[rows]` as they would be with dimensions start:stop, which they observe, blank too.
+def hide(given: Conditioned, dims: Ints, n_outputs: int, rows: Ints) -> tuple[Floats, Floats]:
+    """`completed[rows]` as they would be with `dims` blank too, and each row's variance in the first `n_outputs`.
 
-    Training on the rows as they are would leak the target into its own predictors, through their fills.
+    The rows observe those first ones. Training on the rows as they are would leak the target into its own
+    predictors, through their fills.
     """
     blank, completed, inverses = given.blank, given.completed, given.inverses
     mean, covariance, precision = given.gaussian
-    n_dims, width, hidden = len(precision), stop - start, completed[rows]
+    n_dims, most, hidden, variances = len(precision), len(dims), completed[rows], np.zeros(len(rows))
     slots = np.full(len(blank), -1, np.int64)
     for i, row in enumerate(rows):
         slots[row] = i
-    lists, scratch, pulls = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(width)
-    # `spread` is the hidden block's conditional covariance, and `carry` how its surprise moves the blanks.
-    across, carry, spread, m = (
-        np.empty((width, n_dims)),
-        np.empty((width, n_dims)),
-        np.empty((width, width)),
-        -1,
-    )
+    lists, scratch, pulls = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(most)
+    # `spread` is the conditional covariance of the `shown` dimensions, and `carry` how their surprise moves blanks.
+    across, carry, spread = np.empty((most, n_dims)), np.empty((most, n_dims)), np.empty((most, most))
+    shown, places, width, m = np.empty(most, np.uint32), np.empty(n_dims, np.int64), 0, -1
     for row in given.order:
         i = slots[row]
         if i < 0:
             continue
         m, differs = _sort_dims(blank, row, lists, m)
+        if differs:
+            width = 0
+            for dim in dims:
+                shown[width] = dim
+                width += not blank[row, dim]
         if differs and 2 * m > n_dims:
-            size, place = n_dims - m, 0
-            while lists[1, place] != start:
-                place += 1
+            for a in range(n_dims - m):
+                places[lists[1, a]] = a
             for k in range(width):
+                place = places[shown[k]]
                 for j in range(n_dims):
                     scratch[j] = 0.0
-                for a in range(size):
-                    at = _triangle(max(a, place + k)) + min(a, place + k)
-                    weight, dim = inverses[given.offsets[row] + at], lists[1, a]
-                    if place <= a < place + width:
-                        spread[k, a - place] = weight
+                for a in range(n_dims - m):
+                    weight = across[k, a] = inverses[
+                        given.offsets[row] + _triangle(max(a, place)) + min(a, place)
+                    ]
+                    dim = lists[1, a]
                     for j in range(n_dims):
                         scratch[j] -= weight * covariance[dim, j]
+                for other in range(width):
+                    spread[k, other] = across[k, places[shown[other]]]
                 for a in range(m):
                     carry[k, a] = scratch[lists[0, a]]
         elif differs:
             for k in range(width):
                 for a in range(m):
-                    across[k, a] = precision[start + k, lists[0, a]]
+                    across[k, a] = precision[shown[k], lists[0, a]]
             for k in range(width):
                 first = np.uint64(given.offsets[row])
                 for a in range(m):
@@ -184,7 +200,7 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
                     carry[k, a] = total + inverses[first + np.uint64(a)] * own
                     first += np.uint64(a + 1)
                 for other in range(width):
-                    total = precision[start + k, start + other]
+                    total = precision[shown[k], shown[other]]
                     for a in range(m):
                         total -= carry[k, a] * across[other, a]
                     spread[k, other] = total
@@ -193,9 +209,9 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
         elif differs:
             invert(spread, width, scratch)
         for k in range(width):
-            total = 0.0
+            total, dim = 0.0, shown[k]
             for j in range(n_dims):
-                total += precision[start + k, j] * (completed[row, j] - mean[j])
+                total += precision[dim, j] * (completed[row, j] - mean[j])
             pulls[k] = total
         distance = given.distances[row]
         for k in range(width):
@@ -208,5 +224,7 @@ def hide(given: Conditioned, start: int, stop: int, rows: Ints) -> Floats:
         # The row helped to fit the Gaussian; this is the leave-one-out correction for that.
         leverage = min((1 + max(distance, 0.0)) / len(rows), _MOST_LEVERAGE)
         for k in range(width):
-            hidden[i, start + k] -= scratch[k] / (1 - leverage)
-    return hidden
+            hidden[i, shown[k]] -= scratch[k] / (1 - leverage)
+        for k in range(n_outputs):
+            variances[i] += spread[k, k]
+    return hidden, variances

@@ -1,6 +1,6 @@
 """Predictive mean matching: a blank takes the observed value of a row whose prediction is close to its own."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,15 @@ class Donors(NamedTuple):
     sizes: Floats = _NONE  # (donors,) the absolute residual that `spread` expects
     spread: Floats = _NONE  # as `Regression.spread`
     sorted_values: Floats = _NONE  # all observed values, rising
+    # Predictions this close count as equal. Otherwise many like rows would all draw from the same few donors.
+    reach: float = 0.0
 
 
 def gather_donors(predictions: Floats, patterns: Floats, values: Floats, *others: Floats) -> Donors:
     """`others` are further fields with one number a donor."""
-    keys = _keys(predictions, patterns)
-    order = np.argsort(keys, kind="stable")
-    return Donors(keys[order], predictions[order], values[order], *(other[order] for other in others))
+    fields: list[Any] = [_keys(predictions, patterns), predictions, values, *others]
+    order = np.argsort(fields[0], kind="stable")
+    return Donors(*(field[order] for field in fields))
 
 
 def expected_sizes(spread: Floats, coded: Floats, rows: Ints) -> Floats:
@@ -81,22 +83,27 @@ def _keys(predictions: Floats, patterns: Floats) -> Floats:
 def choose(
     donors: Donors, predictions: Floats, patterns: Floats, row_keys: Ints, seed: int, n_donors: int
 ) -> Ints:
-    """A donor for each prediction, one of the `n_donors` nearest. The row's key and the seed choose."""
-    keys, wanted = donors.keys, _keys(predictions, patterns)
+    """A donor for each prediction: one of the `n_donors` nearest, or of all in reach. Its key and the seed choose."""
+    keys, wanted, reach = donors.keys, _keys(predictions, patterns), donors.reach
     chosen, distances = np.empty(len(wanted), np.int64), np.empty(2 * _WINDOW)
     for i in range(len(wanted)):
         bits = scramble(row_keys[i], seed)
-        place, rank = np.searchsorted(keys, wanted[i]), below(bits, min(n_donors, len(keys)))
+        place = np.searchsorted(keys, wanted[i])
         if predictions.shape[1] == 1:
-            donor = _nearest_by_key(keys, wanted[i], place, rank)
+            low, high = np.searchsorted(keys, wanted[i] - reach), np.searchsorted(keys, wanted[i] + reach)
+            if high - low > n_donors:
+                chosen[i] = low + below(bits, high - low)
+                continue
+            donor = _nearest_by_key(keys, wanted[i], place, below(bits, min(n_donors, len(keys))))
         else:
-            low, high = max(0, place - _WINDOW), min(len(keys), place + _WINDOW)
+            low, high, n_near = max(0, place - _WINDOW), min(len(keys), place + _WINDOW), 0
             for other in range(low, high):
                 distances[other - low] = 0.0
                 for k in range(predictions.shape[1]):
                     distances[other - low] += (donors.predictions[other, k] - predictions[i, k]) ** 2
+                n_near += distances[other - low] < reach * reach
             donor = low
-            for _ in range(min(rank + 1, high - low)):
+            for _ in range(min(below(bits, min(max(n_donors, n_near), len(keys))) + 1, high - low)):
                 donor = low + int(np.argmin(distances[: high - low]))
                 distances[donor - low] = np.inf
         # Donors with equal predictions are equally near, however many they are.

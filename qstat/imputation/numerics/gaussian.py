@@ -42,10 +42,12 @@ def fit_gaussian(
     chunks = [order[n_rows * i // n_chunks : n_rows * (i + 1) // n_chunks] for i in range(n_chunks)]
     offsets, room = block_offsets(blank, order, n_dims)
     inverses = np.empty(room * for_hiding, np.float32)
-    distances = np.empty(n_rows)
+    distances, variances = np.empty(n_rows), np.zeros((n_rows, n_dims), np.float32)
 
     def expect(rows: Ints) -> Floats:
-        centred, sums, n_sparse = condition(gaussian, blank, rows, offsets, inverses[:0], coded)
+        centred, sums, n_sparse = condition(
+            gaussian, blank, rows, offsets, inverses[:0], coded, variances[:0]
+        )
         total = centred.T @ centred
         total[:-1, :-1] += sums[0]
         if n_sparse:
@@ -53,7 +55,7 @@ def fit_gaussian(
         return total
 
     def conclude(rows: Ints) -> None:
-        centred = condition(gaussian, blank, rows, offsets, inverses, coded)[0][:, :-1]
+        centred = condition(gaussian, blank, rows, offsets, inverses, coded, variances)[0][:, :-1]
         distances[rows] = np.einsum("ij,ij->i", centred @ gaussian.precision, centred)
 
     mean, covariance, n_observed = moments
@@ -72,7 +74,7 @@ def fit_gaussian(
             mean, covariance = mean + shift, expected[:-1, :-1] - np.outer(shift, shift)
     threads.map(conclude, chunks)
     distances *= 1 - gaussian.precision.diagonal() @ ridge / n_dims
-    return Conditioned(gaussian, blank, coded, order, offsets, inverses, distances)
+    return Conditioned(gaussian, blank, coded, variances, order, offsets, inverses, distances)
 
 
 @kernel

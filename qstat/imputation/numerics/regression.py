@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Floats, Ints
-from qstat.imputation.numerics.column_models import all_products, linear_terms
+from qstat.imputation.numerics.column_models import linear_terms
 
-_CROSSED_COLUMNS, _ROWS_TO_CROSS = 4, 100
 _RIDGE_A_DIMENSION, _LEAST_RIDGE, _PRODUCT_RIDGE = 0.1, 1e-4, 3.0
 _LEAST_SPREAD = 0.3  # of the mean absolute residual
 
@@ -16,14 +15,6 @@ class Predictors(NamedTuple):
     dims: Ints
     products: Ints  # (products, 2): pairs of dimensions whose product is a term too
     units: Floats  # of the ridge, for every dimension of the table
-
-    @classmethod
-    def of(cls, dims: Ints, starts: Ints, units: Floats, n_rows: int) -> "Predictors":
-        """`dims` falls in relevance. The best dimension of each of the best columns is crossed."""
-        firsts = np.sort(np.unique(np.searchsorted(starts, dims, side="right"), return_index=True)[1])
-        return cls(
-            dims, all_products(dims[firsts[: _CROSSED_COLUMNS if n_rows >= _ROWS_TO_CROSS else 0]]), units
-        )
 
 
 class Regression(NamedTuple):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qstat.arrays import Bools, Floats, Ints
+from qstat.arrays import Floats, Ints
 from qstat.imputation.numerics.column_models import PackedModels, predict
 from qstat.kernels import kernel
 
@@ -11,12 +11,12 @@ _REPLAYED = 8  # columns
 
 @kernel
 def replay(
-    models: PackedModels, closeness: Floats, starts: Ints, blank: Bools, rows: Ints, column: int, oob: Floats,
+    models: PackedModels, closeness: Floats, starts: Ints, cases: Ints, rows: Ints, column: int, oob: Floats,
     masked: Floats,
 ) -> None:  # fmt: skip
     """Apply to `masked` the models of the columns closest to `column`, and give it its out-of-bag predictions."""
     chosen, count = np.empty(_REPLAYED, np.int64), 0
-    their_blanks = np.empty((len(blank), len(rows)), np.bool_)
+    their_cases = np.empty((len(cases), len(rows)), np.uint8)
     while count < _REPLAYED:
         model = 0
         for other in range(len(closeness)):
@@ -25,8 +25,8 @@ def replay(
             break
         chosen[count], closeness[model], count = model, 0, count + 1
         for i, row in enumerate(rows):
-            their_blanks[models.columns[model], i] = blank[models.columns[model], row]
-    predict(models, chosen[:count], starts, their_blanks, masked, masked)
+            their_cases[models.columns[model], i] = cases[models.columns[model], row]
+    predict(models, chosen[:count], starts, their_cases, masked, masked)
     for i in range(len(rows)):
         for k in range(oob.shape[1]):
             masked[i, starts[column] + k] = oob[i, k]

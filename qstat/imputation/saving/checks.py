@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from qstat.imputation.engine.draws import Match
 from qstat.imputation.engine.start import Start
-from qstat.imputation.engine.steps import Decode, Match, Predict
+from qstat.imputation.engine.steps import Decode, Predict, Route, Soften
 from qstat.imputation.model import Model
 from qstat.imputation.numerics.codes import N_KNOTS, Coding
 from qstat.imputation.numerics.column_models import PackedModels
+from qstat.imputation.numerics.donors import Donors
 from qstat.tables import Schema
 
 
@@ -54,6 +56,7 @@ def _check_models(models: PackedModels, coding: Coding) -> None:
     starts = np.stack([models.output_starts, models.tree_starts, models.node_starts, models.value_starts])
     require(len(models.columns) > 0, starts.shape == (4, len(models.columns) + 1), starts[:, 0] == 0)
     n_outputs, n_trees, n_nodes, n_values = np.diff(starts)
+    require(models.cases.shape == models.columns.shape, models.cases > 0)
     require(n_outputs == coding.outputs[models.columns], n_trees >= 0, n_nodes >= 0)
     require(
         models.linear.shape == (n_outputs.sum(), coding.n_dims + 1 + len(models.products)),
@@ -76,8 +79,8 @@ def check_step(step: Any, coding: Coding) -> None:
 
 
 @check_step.register
-def _(step: Decode, coding: Coding) -> None:
-    """It has its columns alone."""
+def _(step: Decode | Route | Soften, coding: Coding) -> None:
+    """Of their arrays, kernels read the columns alone."""
 
 
 @check_step.register
@@ -87,14 +90,20 @@ def _(step: Predict, coding: Coding) -> None:
 
 @check_step.register
 def _(step: Match, coding: Coding) -> None:
-    _check_models(step.models, coding)
-    donors, (column,) = step.donors, step.columns
+    (column,) = step.columns
+    for model, donors, _skipped in step.matchers:
+        require(step.n_donors >= 1, model.columns.tolist() == [column])
+        _check_models(model, coding)
+        _check_donors(donors, column, coding)
+
+
+def _check_donors(donors: Donors, column: int, coding: Coding) -> None:
     n_levels = coding.n_levels[column]
     require(
-        step.n_donors >= 1,
         donors.values.shape == donors.keys.shape == (len(donors.keys),) and len(donors.keys) > 0,
         donors.predictions.shape == (len(donors.keys), coding.outputs[column]),
         np.diff(donors.keys) >= 0,
+        donors.reach >= 0,
         n_levels == 0 or (donors.values >= 0) & (donors.values < n_levels),
     )
     if len(donors.spread):

@@ -1,8 +1,9 @@
 """The fields of a saved imputer, format 2. The names on the left are the file's, and never change."""
 
 from qstat.imputation.engine.chain import Chain, Trace
+from qstat.imputation.engine.draws import Match, Matcher
 from qstat.imputation.engine.start import Group, Start
-from qstat.imputation.engine.steps import Decode, Match, Predict
+from qstat.imputation.engine.steps import Decode, Predict, Route, Soften
 from qstat.imputation.learners import Settings
 from qstat.imputation.model import Model
 from qstat.imputation.numerics.codes import Coding
@@ -13,6 +14,7 @@ from qstat.imputation.saving.records import (
     FLOATS,
     INTEGER,
     INTS,
+    NUMBER,
     SINGLES,
     SWITCH,
     TEXT,
@@ -52,10 +54,13 @@ _GAUSSIAN = record(
     Gaussian, mean=("mean", FLOATS), covariance=("covariance", FLOATS), precision=("precision", FLOATS)
 )
 _GROUP = record(Group, dims=("dims", INTS), gaussian=("gaussian", _GAUSSIAN))
-_START = record(Start, mean=("mean", FLOATS), groups=("groups", listed(_GROUP)))
+_START = record(
+    Start, mean=("mean", FLOATS), groups=("groups", listed(_GROUP)), seed=("seed", optional(INTEGER))
+)
 _MODELS = record(
     PackedModels,
     columns=("columns", INTS),
+    cases=("cases", INTS),
     output_starts=("output_starts", INTS),
     tree_starts=("tree_starts", INTS),
     node_starts=("node_starts", INTS),
@@ -77,17 +82,35 @@ _DONORS = record(
     sizes=("sizes", FLOATS),
     spread=("spread", FLOATS),
     sorted_values=("sorted_values", FLOATS),
+    reach=("reach", NUMBER),
 )
 _PREDICT = record(Predict, models=("models", _MODELS))
+_ROUTE = record(
+    Route,
+    columns=("columns", INTS),
+    companions=("companions", array("?")),
+    least_together=("least_together", FLOATS),
+    most_alone=("most_alone", FLOATS),
+    most_together=("most_together", FLOATS),
+)
+_SOFTEN = record(Soften, columns=("columns", INTS), ends=("ends", FLOATS), widths=("widths", FLOATS))
 _DECODE = record(Decode, columns=("columns", INTS))
+_MATCHER = record(Matcher, model=("model", _MODELS), donors=("donors", _DONORS), skipped=("skipped", INTS))
 _MATCH = record(
     Match,
-    models=("models", _MODELS),
-    donors=("donors", _DONORS),
+    matchers=("matchers", listed(_MATCHER)),
     n_donors=("n_donors", INTEGER),
     seed=("seed", INTEGER),
 )
-_STEP = one_of({"predict": (Predict, _PREDICT), "decode": (Decode, _DECODE), "match": (Match, _MATCH)})
+_STEP = one_of(
+    {
+        "predict": (Predict, _PREDICT),
+        "route": (Route, _ROUTE),
+        "soften": (Soften, _SOFTEN),
+        "decode": (Decode, _DECODE),
+        "match": (Match, _MATCH),
+    }
+)
 _CHAIN = record(Chain, coding=("coding", _CODING), start=("start", _START), steps=("steps", listed(_STEP)))
 _TRACE = record(
     Trace, oob_error=("oob_error", FLOATS), fill_mean=("fill_mean", FLOATS), fill_sd=("fill_sd", FLOATS)

@@ -26,7 +26,7 @@ def from_format_1(state: State) -> State:
         "add_indicator": state.get("add_indicator", False),
         "chain": {
             "coding": _coding(chain["coding"]),
-            "start": {"mean": chain["start"]["mean"], "groups": groups},
+            "start": {"mean": chain["start"]["mean"], "groups": groups, "seed": None},
             "steps": steps,
         },
         "trace": dict(zip(("oob_error", "fill_mean", "fill_sd"), traced, strict=True)),
@@ -55,16 +55,19 @@ def _steps(link: State, settings: State) -> list[State]:
     starts = zip(
         ("output_starts", "tree_starts", "node_starts", "value_starts"), sweep["bounds"].T, strict=True
     )
-    models = sweep | dict(starts) | {"products": all_products(sweep["crossed"])}
+    models = (
+        sweep
+        | dict(starts)
+        | {"products": all_products(sweep["crossed"]), "cases": np.ones_like(sweep["columns"])}
+    )
     if donors:
-        matching = {"n_donors": settings["n_donors"], "seed": link["seed"]}
+        matcher = {
+            "model": models,
+            "donors": donors | {"sorted_values": donors["ladder"], "reach": 0},
+            "skipped": [],
+        }
         return [
-            {
-                "kind": "match",
-                "models": models,
-                "donors": donors | {"sorted_values": donors["ladder"]},
-                **matching,
-            }
+            {"kind": "match", "matchers": [matcher], "n_donors": settings["n_donors"], "seed": link["seed"]}
         ]
     predict = {"kind": "predict", "models": models}
     return [predict, {"kind": "decode", "columns": sweep["columns"]}] if settings["paper"] else [predict]
