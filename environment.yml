@@ -20,7 +20,13 @@ dependencies:
   - r-ranger
   - r-statmod
   # The R package and its checks
+  - r-bit64
+  - r-broom
+  - r-car
   - r-data.table
+  - r-emmeans
+  - r-marginaleffects
+  - r-sandwich
   - r-generics
   - r-knitr
   - r-lintr

@@ -10,6 +10,7 @@
 session <- new.env()
 
 .onLoad <- function(libname, pkgname) {
+  options(marginaleffects_model_classes = union(getOption("marginaleffects_model_classes"), "qglm"))
   if (!reticulate::py_available()) {
     reticulate::py_require(python_needs$core, python_version = python_needs$python)
   }

@@ -1,7 +1,7 @@
 #' @export
 print.qglm <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   print_heading(x, digits)
-  print(x$coefficients, digits = digits)
+  print(x$coefficients, digits = digits, max = 200)
   print_deviances(x, digits)
   invisible(x)
 }
@@ -22,10 +22,12 @@ summary.qglm <- function(object, ...) {
 #' @export
 print.summary.qglm <- function(x, digits = max(3, getOption("digits") - 3), ...) {
   print_heading(x, digits)
-  stats::printCoefmat(x$coefficients, digits = digits, ...)
+  stats::printCoefmat(utils::head(x$coefficients, 200), digits = digits, ...)
   pearson <- format(x$pearson_chi2 / x$df.residual, digits = digits)
   notes <- c(
-    if (any(x$aliased)) paste("Collinear, so left out:", toString(names(which(x$aliased)))),
+    if (nrow(x$coefficients) > 200) paste(nrow(x$coefficients) - 200, "more coefficients are in tidy()."),
+    if (length(x$penalties)) paste("Penalty:", toString(paste(names(x$penalties), signif(x$penalties, 3)))),
+    if (any(x$aliased)) paste("Collinear, so left out:", toString(names(which(x$aliased)), width = 500)),
     if (x$link_kept) paste0("Estimates give the ", x$link, "-scale straight line nearest to the learned link."),
     if (x$covariance_type == "robust") "Standard errors are robust (HC0).",
     if (x$n_clusters) paste("Standard errors are robust to", x$n_clusters, "clusters."),
@@ -74,6 +76,7 @@ plot.qglm <- function(x, which = c("link", "residuals", "calibration"), ...) {
 }
 
 blue <- "#0072b2"
+orange <- "#d55e00"
 
 plot_link <- function(fit, draw) {
   curve <- fit$curve
@@ -93,7 +96,7 @@ plot_residuals <- function(fit, draw) {
     pch = 20, col = paste0(blue, "50"), xlab = "Fitted mean", ylab = "Pearson residual", main = "Residuals"
   ))
   graphics::abline(h = 0, lty = 2)
-  graphics::lines(stats::lowess(fit$fitted.values, residuals, iter = 0), col = "#d55e00", lwd = 2)
+  graphics::lines(stats::lowess(fit$fitted.values, residuals, iter = 0), col = orange, lwd = 2)
 }
 
 plot_calibration <- function(fit, draw) {

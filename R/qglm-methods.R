@@ -1,7 +1,8 @@
 #' Methods for qglm fits
 #'
 #' These behave as they do for [glm()]. So do `coef()`, `fitted()`, `deviance()`, `df.residual()`, `AIC()`,
-#' `BIC()`, `nobs()`, `formula()` and `update()`. Intervals are Wald's, on Student's t where the tests are.
+#' `BIC()`, `nobs()`, `formula()`, `family()`, `model.matrix()` and `update()`. Intervals are Wald's, on
+#' Student's t where the tests are. See [qglm-tests] for `anova()`, diagnostics and other packages.
 #'
 #' @param object,x A [qglm()] fit.
 #' @param newdata Rows to predict. A row with a blank predictor gives `NA`. By default, the fitted rows.
@@ -11,7 +12,7 @@
 #' @param level,conf.level The confidence level.
 #' @param parm Coefficients, by name or position.
 #' @param conf.int Add intervals.
-#' @param exponentiate Give estimates and intervals as ratios.
+#' @param exponentiate Give estimates and intervals as ratios. A learned link has none.
 #' @param which The panels to draw.
 #' @param ... Graphical parameters for `plot()`. Otherwise not used.
 #' @return What the method for [glm()] returns. `tidy()` and `glance()` return data frames with broom's names.
@@ -51,6 +52,12 @@ predict.qglm <- function(object, newdata = NULL, type = c("link", "response"), s
 #' @rdname qglm-methods
 #' @export
 tidy.qglm <- function(x, conf.int = FALSE, conf.level = 0.95, exponentiate = FALSE, ...) {
+  if (exponentiate && x$link_kept) {
+    fail(
+      "With a learned link, the ratio between two levels differs from row to row, so exponentiated estimates ",
+      "would mislead. Compare predictions, or fit with learn_link = FALSE."
+    )
+  }
   table <- stats::setNames(x$table[1:5], c("term", "estimate", "std.error", "statistic", "p.value"))
   if (conf.int) table[c("conf.low", "conf.high")] <- unname(confint.qglm(x, level = conf.level))
   scaled <- intersect(c("estimate", "conf.low", "conf.high"), names(table))
@@ -68,10 +75,7 @@ predictions <- function(object, newdata, level) {
     labels <- rownames(newdata)
   } else {
     frame <- if (is.null(newdata)) object$model else new_frame(object, newdata)
-    table <- predictors(object, frame)
-    if (length(object$offset_column)) table[[object$offset_column]] <- stats::model.offset(frame)
-    # A model with no predictor still needs a column, to count the rows by.
-    if (!ncol(table)) table$row <- seq_len(nrow(table))
+    table <- new_table(object, frame)
     complete <- stats::complete.cases(table)
     if (!all(complete)) table <- table[complete, , drop = FALSE]
     labels <- attr(frame, "row.names")
@@ -85,20 +89,8 @@ predictions <- function(object, newdata, level) {
   if (is.null(newdata)) stats::napredict(object$na.action, result) else result
 }
 
-new_frame <- function(object, newdata) {
-  terms <- stats::delete.response(object$terms)
-  frame <- stats::model.frame(terms, newdata, na.action = stats::na.pass, xlev = object$xlevels)
-  stats::.checkMFClasses(attr(terms, "dataClasses"), frame)
-  if (!is.null(object$call$offset)) {
-    offset <- eval(object$call$offset, newdata, environment(terms))
-    if (length(offset) != nrow(frame)) fail("The offset must be made of columns of newdata.")
-    frame[["(offset)"]] <- offset
-  }
-  frame
-}
-
 need_rows <- function(object) {
-  if (is.null(object$y)) fail("A model from qstat_load() holds no rows. Give newdata, or use saveRDS().")
+  if (is.null(object$y)) fail("A model from qstat_load() holds no rows or formula. Use saveRDS() to keep them.")
 }
 
 wald_quantiles <- function(object, level) {
@@ -133,7 +125,8 @@ fitted_residuals <- function(object, type) {
 #' @importFrom stats vcov
 #' @export
 vcov.qglm <- function(object, ...) {
-  object$covariance
+  terms <- names(object$coefficients)
+  matrix(call_python("regression.covariance", saved = object$saved), length(terms), dimnames = list(terms, terms))
 }
 
 #' @importFrom stats logLik
@@ -151,12 +144,18 @@ nobs.qglm <- function(object, ...) {
 
 #' @importFrom stats weights
 #' @export
-weights.qglm <- function(object, ...) {
-  stats::naresid(object$na.action, stats::setNames(object$prior.weights, names(object$fitted.values)))
+weights.qglm <- function(object, type = c("prior", "working"), ...) {
+  weights <- stats::setNames(object$prior.weights, names(object$fitted.values))
+  if (match.arg(type) == "working") {
+    used <- family(object)
+    weights <- weights * used$mu.eta(object$linear.predictors)^2 / used$variance(object$fitted.values)
+  }
+  stats::naresid(object$na.action, weights)
 }
 
 #' @export
 formula.qglm <- function(x, ...) {
+  need_rows(x)
   stats::formula(x$terms)
 }
 

@@ -4,7 +4,8 @@
 #' only if the data support it. Otherwise the result is the plain GLM.
 #'
 #' With a learned link, the coefficients describe the straight line nearest to the learned curve. Their ratios
-#' hold at every row, but `exp(coef(fit))` is an overall effect, not each row's rate ratio.
+#' hold at every row, but `exp(coef(fit))` is an overall effect, not each row's rate ratio. Methods that need
+#' such ratios refuse a learned link; for a tariff, use `learn_link = FALSE` or a `penalty`.
 #'
 #' @param formula,data,weights,offset,subset,na.action,contrasts As in [glm()].
 #' @param family As in [glm()], or `MASS::negative.binomial()` or `statmod::tweedie()`. The names
@@ -14,7 +15,12 @@
 #' @param robust Use sandwich standard errors.
 #' @param clusters A variable, looked up like `weights`, for cluster-robust standard errors.
 #' @param maxit The most iterations.
-#' @return An object of class `qglm`: see [qglm-methods]. `link_kept` says whether the link was learned.
+#' @param exposure Time at risk, looked up like `weights`. It multiplies the mean and the variance, so for costs
+#'   it differs from `offset = log(exposure)`. It needs the log link.
+#' @param penalty `"auto"` or a number. It shrinks the levels of factors toward the base rate, rare levels most,
+#'   and gives a new level that rate. Every level then has a coefficient, and no link is learned.
+#' @return An object of class `qglm`: see [qglm-methods], [qglm-tests] and [relativities()]. `link_kept` says
+#'   whether the link was learned.
 #' @examples
 #' fit <- qglm(breaks ~ wool + tension, warpbreaks, quasipoisson)
 #' summary(fit)
@@ -22,50 +28,54 @@
 #' @export
 qglm <- function(formula, data, family = stats::gaussian, weights, offset, subset,
                  na.action, # nolint: object_name_linter. As in glm().
-                 contrasts = NULL, learn_link = TRUE, robust = FALSE, clusters, maxit = 100) {
+                 contrasts = NULL, learn_link = TRUE, robust = FALSE, clusters, maxit = 100,
+                 exposure, penalty = NULL) {
   call <- match.call()
   if (!missing(data) && (is.function(data) || inherits(data, "family"))) {
     fail("The second argument of qglm() is data. Give the family by name: family = poisson.")
   }
   family <- family_options(family)
-  framing <- call[c(1, match(c("formula", "data", "weights", "offset", "subset", "clusters"), names(call), 0))]
+  framed <- c("formula", "weights", "offset", "subset", "clusters", "exposure")
+  framing <- call[c(1, match(framed, names(call), 0))]
   framing[[1]] <- quote(stats::model.frame)
   framing$drop.unused.levels <- TRUE
   framing$na.action <- if_incomplete(if (missing(na.action)) getOption("na.action") else na.action)
-  frame <- eval(framing, parent.frame())
-  terms <- attr(frame, "terms")
-  if (!attr(terms, "response")) fail("The formula needs an outcome, as in y ~ x.")
+  if (!missing(data)) framing$data <- quote(.qglm_data)
+  frame <- plain_frame(eval(framing, if (!missing(data)) list(.qglm_data = with_doubles(data)), parent.frame()))
+  if (!attr(attr(frame, "terms"), "response")) fail("The formula needs an outcome, as in y ~ x.")
 
-  for (j in which(vapply(frame, is.character, NA))) frame[[j]] <- factor(frame[[j]])
-  xlevels <- stats::.getXlevels(terms, frame)
-  layout <- stats::model.matrix(terms, frame[0, , drop = FALSE], contrasts)
-  design <- list(terms = terms, xlevels = xlevels, contrasts = attr(layout, "contrasts"))
+  design <- new_design(frame, contrasts, shrunk = !is.null(penalty) && !isTRUE(penalty == 0))
   outcome <- read_outcome(frame, family$family)
-  table <- predictors(design, frame)
   extras <- list(
     y = outcome$y, sample_weight = outcome$weights, offset = stats::model.offset(frame),
-    clusters = frame[["(clusters)"]]
+    exposure = frame[["(exposure)"]], clusters = frame[["(clusters)"]]
   )
-  extras <- Filter(Negate(is.null), extras)
-  labels <- renamed(names(extras), c(y = names(frame)[1], sample_weight = "weights"))
-  labels <- utils::tail(make.unique(c(names(table), labels)), length(labels))
-  for (i in seq_along(extras)) table[[labels[i]]] <- extras[[i]]
+  columns <- predictors(design, frame)
+  sent <- with_columns(columns, extras, c(y = names(frame)[1], sample_weight = "weights"))
   options <- list(
-    learn_link = learn_link, robust = robust, maxit = maxit, fit_intercept = attr(terms, "intercept") == 1
+    learn_link = learn_link, robust = robust, maxit = maxit, penalty = penalty,
+    fit_intercept = attr(design$terms, "intercept") == 1
   )
   fields <- call_python(
-    "regression.fit", table = encode_table(table), options = c(family, options),
-    columns = as.list(stats::setNames(labels, names(extras))), row_labels = attr(frame, "row.names")
+    "regression.fit", table = encode_table(sent$table), options = c(family, options),
+    columns = sent$labels, row_labels = attr(frame, "row.names")
   )
-  fields$names <- colnames(layout)
-  for (name in c("linear.predictors", "fitted.values")) {
+  fields$names <- coefficient_names(design, columns)
+  for (name in c("linear.predictors", "fitted.values", "prior.weights")) {
     fields[[name]] <- stats::setNames(as.vector(fields[[name]]), row.names(frame))
   }
   new_qglm(c(fields, design, list(
     call = call, model = frame, y = outcome$y, na.action = attr(frame, "na.action"),
-    prior.weights = if (is.null(outcome$weights)) rep(1, nrow(frame)) else outcome$weights,
-    offset_column = labels[names(extras) == "offset"]
+    offset_column = sent$labels$offset, exposure_column = sent$labels$exposure
   )))
+}
+
+# `table` with the `extras` that are not NULL as further columns, and the labels that those got.
+with_columns <- function(table, extras, wanted = character()) {
+  extras <- Filter(Negate(is.null), extras)
+  labels <- utils::tail(make.unique(c(names(table), renamed(names(extras), wanted))), length(extras))
+  for (i in seq_along(extras)) table[[labels[i]]] <- extras[[i]]
+  list(table = table, labels = as.list(stats::setNames(labels, names(extras))))
 }
 
 new_qglm <- function(fields) {
@@ -73,7 +83,7 @@ new_qglm <- function(fields) {
   fields$coefficients <- stats::setNames(as_frame(fields$table)$estimate, terms)
   fields$table <- cbind(term = terms, as_frame(fields$table))
   fields$curve <- as_frame(fields$curve)
-  fields$covariance <- matrix(fields$covariance, length(terms), dimnames = list(terms, terms))
+  fields$penalties <- unlist(fields$penalties)
   fields$names <- NULL
   names(fields) <- renamed(
     names(fields),
@@ -124,20 +134,4 @@ read_outcome <- function(frame, family) {
     fail("The outcome '", names(frame)[1], "' must be one column of numbers for the ", family, " family.")
   }
   list(y = as.double(y), weights = if (!is.null(weights)) as.double(weights))
-}
-
-# Plain columns go to Python as they are, so that the saved model reads a user's table there too.
-predictors <- function(design, frame) {
-  labels <- attr(design$terms, "term.labels")
-  classes <- attr(design$terms, "dataClasses")[labels]
-  plain <- attr(design$terms, "intercept") == 1 && all(labels == make.names(labels)) &&
-    all(classes %in% c("numeric", "logical", "factor", "character")) &&
-    all(vapply(design$contrasts, identical, NA, "contr.treatment"))
-  if (plain) {
-    return(frame[labels])
-  }
-  x <- stats::model.matrix(stats::delete.response(design$terms), frame, design$contrasts)
-  kept <- attr(x, "assign") > 0
-  dimnames(x) <- list(NULL, make.unique(colnames(x)))
-  as.data.frame(x[, kept, drop = FALSE])
 }

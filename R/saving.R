@@ -3,9 +3,9 @@
 #' These write and read the file of Python's `model.save()` and `qstat.load()`, and of the command line.
 #' Within R, use [saveRDS()], which also keeps a [qglm()]'s formula and residuals.
 #'
-#' A saved `qglm` whose terms are all plain columns, with an intercept and treatment contrasts, predicts from
-#' those columns. Any other predicts from the columns of its model matrix. Its total offset, if it has one, is
-#' read from a column named `offset`.
+#' A saved `qglm` predicts from its plain columns and factors. For any other term, such as `log(x)` or an
+#' interaction, it needs the columns of the model matrix. Its total offset, if it has one, is read from a column
+#' named `offset`, and its exposure from one named `exposure`.
 #'
 #' @param object A [dpp_imputer()] or a [qglm()].
 #' @param file A path.
@@ -18,7 +18,7 @@ qstat_save <- function(object, file) {
   if (!inherits(object, c("dpp_imputer", "qglm", "qglm_circuit"))) {
     fail("object must come from dpp_imputer() or qglm().")
   }
-  call_python("saved.save", saved = object$saved, path = path.expand(file))
+  call_python(if (inherits(object, "qglm")) "regression.save" else "saved.save", saved = object$saved, path = path.expand(file))
   invisible(file)
 }
 

@@ -55,7 +55,7 @@
 
 \item{conf.int}{Add intervals.}
 
-\item{exponentiate}{Give estimates and intervals as ratios.}
+\item{exponentiate}{Give estimates and intervals as ratios. A learned link has none.}
 
 \item{parm}{Coefficients, by name or position.}
 }
@@ -64,7 +64,8 @@ What the method for \code{\link[=glm]{glm()}} returns. \code{tidy()} and \code{g
 }
 \description{
 These behave as they do for \code{\link[=glm]{glm()}}. So do \code{coef()}, \code{fitted()}, \code{deviance()}, \code{df.residual()}, \code{AIC()},
-\code{BIC()}, \code{nobs()}, \code{formula()} and \code{update()}. Intervals are Wald's, on Student's t where the tests are.
+\code{BIC()}, \code{nobs()}, \code{formula()}, \code{family()}, \code{model.matrix()} and \code{update()}. Intervals are Wald's, on
+Student's t where the tests are. See \link{qglm-tests} for \code{anova()}, diagnostics and other packages.
 }
 \examples{
 fit <- qglm(stations ~ mag + depth, quakes, quasipoisson)

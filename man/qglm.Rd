@@ -16,7 +16,9 @@ qglm(
   learn_link = TRUE,
   robust = FALSE,
   clusters,
-  maxit = 100
+  maxit = 100,
+  exposure,
+  penalty = NULL
 )
 }
 \arguments{
@@ -33,9 +35,16 @@ starts.}
 \item{clusters}{A variable, looked up like \code{weights}, for cluster-robust standard errors.}
 
 \item{maxit}{The most iterations.}
+
+\item{exposure}{Time at risk, looked up like \code{weights}. It multiplies the mean and the variance, so for costs
+it differs from \code{offset = log(exposure)}. It needs the log link.}
+
+\item{penalty}{\code{"auto"} or a number. It shrinks the levels of factors toward the base rate, rare levels most,
+and gives a new level that rate. Every level then has a coefficient, and no link is learned.}
 }
 \value{
-An object of class \code{qglm}: see \link{qglm-methods}. \code{link_kept} says whether the link was learned.
+An object of class \code{qglm}: see \link{qglm-methods}, \link{qglm-tests} and \code{\link[=relativities]{relativities()}}. \code{link_kept} says
+whether the link was learned.
 }
 \description{
 \code{qglm()} starts from the fit of \code{\link[=glm]{glm()}}, lets one simulated photonic gate bend the link, and keeps the bend
@@ -43,7 +52,8 @@ only if the data support it. Otherwise the result is the plain GLM.
 }
 \details{
 With a learned link, the coefficients describe the straight line nearest to the learned curve. Their ratios
-hold at every row, but \code{exp(coef(fit))} is an overall effect, not each row's rate ratio.
+hold at every row, but \code{exp(coef(fit))} is an overall effect, not each row's rate ratio. Methods that need
+such ratios refuse a learned link; for a tariff, use \code{learn_link = FALSE} or a \code{penalty}.
 }
 \examples{
 fit <- qglm(breaks ~ wool + tension, warpbreaks, quasipoisson)

@@ -22,9 +22,9 @@ These write and read the file of Python's \code{model.save()} and \code{qstat.lo
 Within R, use \code{\link[=saveRDS]{saveRDS()}}, which also keeps a \code{\link[=qglm]{qglm()}}'s formula and residuals.
 }
 \details{
-A saved \code{qglm} whose terms are all plain columns, with an intercept and treatment contrasts, predicts from
-those columns. Any other predicts from the columns of its model matrix. Its total offset, if it has one, is
-read from a column named \code{offset}.
+A saved \code{qglm} predicts from its plain columns and factors. For any other term, such as \code{log(x)} or an
+interaction, it needs the columns of the model matrix. Its total offset, if it has one, is read from a column
+named \code{offset}, and its exposure from one named \code{exposure}.
 }
 \examples{
 file <- qstat_save(dpp_imputer(airquality), tempfile(fileext = ".qstat"))

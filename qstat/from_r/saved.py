@@ -1,5 +1,6 @@
 """A fitted model lives in R as the bytes of its saved file, which `saveRDS` keeps and later releases open."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from io import BytesIO
 from typing import Any
@@ -13,9 +14,11 @@ _MOST_OPEN = 4
 _open: dict[bytes, Any] = {}
 
 
-def to_bytes(model: Any) -> bytearray:
+def to_bytes(model: Any, write: Callable[[BytesIO], None] | None = None) -> bytearray:
     file = BytesIO()
-    if isinstance(model, Model):
+    if write is not None:
+        write(file)
+    elif isinstance(model, Model):
         save_model(model, file)
     else:
         model.save(file)

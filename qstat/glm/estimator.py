@@ -2,7 +2,7 @@
 
 import os
 from numbers import Real
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import numpy as np
 from sklearn.utils import ClassifierTags
@@ -217,7 +217,7 @@ class QGLM(Reporting):
         with threads(1):
             problem, fitted_matrix = (rows, matrix) if used.all() else (rows.rows(used), matrix.rows(used))
             predictor, result, training = fit_model(problem, fitted_matrix, encoding.design, options)
-            support = Support.of(encoding.design, fitted_matrix, problem.volumes)
+            support = Support.of(encoding.design, fitted_matrix, problem)
             eta = training.point.eta if used.all() else predictor.eta(matrix, rows.offset)
         weights = rows.under(predictor.family).weights
         seen = TrainingRows(predictor.family, rows.y, weights, eta, predictor.mean(eta))
@@ -280,6 +280,11 @@ def _checked(penalty: Any) -> float | str | None:
     if isinstance(penalty, bool) or not (isinstance(penalty, Real) and 0 <= float(penalty) < np.inf):
         raise InputError(f"penalty must be 'auto' or a number of 0 or more, not {literal(penalty)}.")
     return float(penalty) or None
+
+
+def save_whole(model: QGLM, file: IO[bytes]) -> None:
+    """With the covariances of thin levels too, for an R object, which holds the rows in any case."""
+    save_model(file, model.get_params(), model._fitted)
 
 
 def restore(state: dict[str, Any]) -> QGLM | PaperQGLM:

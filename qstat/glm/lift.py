@@ -86,8 +86,7 @@ class Lift:
 def measure_lift(rows: Problem, mean: Floats, n_groups: int, by: tuple[str, Floats | Labels] | None) -> Lift:
     """Under the log link, a row's exposure is its weight times the exponential of all its offsets."""
     check_count("n_groups", n_groups)
-    weights = rows.given_weights
-    units = np.exp(rows.offset) if rows.family.link_name == "log" else np.ones(len(mean))
+    weights, units = rows.given_weights, rows.units
     exposure, actual, expected = weights * units, weights * rows.y, weights * mean
     if not actual.sum() > 0:
         raise InputError("Lift needs outcomes whose total is above 0.")

@@ -7,6 +7,7 @@ import numpy as np
 from qstat.arrays import Floats
 from qstat.glm.design import Design
 from qstat.glm.matrix import ModelMatrix
+from qstat.glm.problem import Problem
 
 # A mean over fewer rows than this gives a row away.
 FEW_ROWS = 3
@@ -24,11 +25,13 @@ class Support:
     """The columns that are 0 in all but a few rows."""
 
     @classmethod
-    def of(cls, design: Design, matrix: ModelMatrix, volumes: Floats) -> "Support":
+    def of(cls, design: Design, matrix: ModelMatrix, problem: Problem) -> "Support":
         categories = design.main_categories
         counts = _nonzero_counts(matrix, [place for _, _, span in categories for place in span])
         support = cls(thin_columns=np.flatnonzero((counts > 0) & (counts < FEW_ROWS)).tolist())
-        totals = matrix.totals(volumes) if categories else np.zeros(0)
+        if not categories:
+            return support
+        totals = matrix.totals(volumes := problem.given_weights * problem.units)
         for factor, reduced, span in categories:
             levels, rows = totals[span], counts[span]
             if reduced:

@@ -1,31 +1,22 @@
-policies <- function(n = 300) {
-  set.seed(2)
-  data <- data.frame(
-    x = rnorm(n), area = sample(c("west", "East", "north"), n, TRUE), band = gl(3, 1, n, ordered = TRUE),
-    old = runif(n) > 0.5, years = runif(n, 0.5, 2), w = sample(1:3, n, TRUE)
-  )
-  data$y <- rpois(n, data$years * exp(1 + data$x / 3))
-  data$cost <- rgamma(n, 5, 5 / exp(2 + data$x / 10))
-  data$x[c(2, 9)] <- NA
-  data
-}
-
 expect_as_glm <- function(call) {
   call <- substitute(call)
-  theirs <- eval(as.call(c(as.list(call), control = list(list(epsilon = 1e-13)))), parent.frame())
-  call[[1]] <- quote(qglm)
-  call$learn_link <- FALSE
-  ours <- eval(call, parent.frame())
-  same <- function(get) testthat::expect_equal(get(ours), get(theirs), tolerance = 1e-4, label = deparse1(call))
-  for (get in list(coef, vcov, fitted, deviance, df.residual, nobs, weights)) same(get)
+  fits <- do.call(both_fits, list(call, parent.frame())) # nolint: object_usage_linter. It is a helper.
+  same <- function(get) {
+    testthat::expect_equal(get(fits$ours), get(fits$theirs), tolerance = 1e-6, label = deparse1(call))
+  }
+  for (get in list(coef, vcov, fitted, deviance, df.residual, nobs, weights, model.matrix, hatvalues)) same(get)
+  same(function(fit) family(fit)[c("family", "link")])
+  same(function(fit) weights(fit, "working"))
+  same(function(fit) as.matrix(anova(fit, test = "Chisq")))
+  same(function(fit) as.matrix(drop1(fit, test = "Chisq")))
   same(function(fit) coef(summary(fit)))
   same(function(fit) fit$null.deviance)
   for (type in c("deviance", "pearson", "working", "response")) same(function(fit) residuals(fit, type))
   for (type in c("link", "response")) {
     same(function(fit) predict(fit, type = type))
-    same(function(fit) lapply(predict(fit, theirs$data[1:4, ], type = type, se.fit = TRUE), unname))
+    same(function(fit) lapply(predict(fit, fits$theirs$data[1:4, ], type = type, se.fit = TRUE), unname))
   }
-  invisible(list(ours = ours, theirs = theirs))
+  invisible(fits)
 }
 
 test_that("without a learned link it is glm()", {
@@ -40,6 +31,7 @@ test_that("without a learned link it is glm()", {
   expect_as_glm(glm(cost ~ 0 + area, data = data, family = inverse.gaussian("log")))
   expect_as_glm(glm(cbind(y, w) ~ x, data = data, family = binomial("probit")))
   expect_as_glm(glm(band ~ x + old, data = data, family = binomial))
+  expect_as_glm(glm(y ~ log(years) * old + area + factor(w), data = data, family = poisson))
   expect_as_glm(glm(y ~ 1, data = data, family = poisson))
 })
 
@@ -64,7 +56,9 @@ test_that("a link with a ceiling is learned", {
   ends <- predict(fit, data.frame(x = 2), type = "response", interval = "confidence")
   expect_equal(ends[, "fit"], 2 + 10 * plogis(5), tolerance = 0.05)
   expect_equal(exp(predict(fit, data.frame(x = 2), interval = "confidence")), ends)
-  expect_equal(tidy(fit, TRUE, exponentiate = TRUE)$conf.low, unname(exp(confint(fit)[, 1])))
+  expect_error(tidy(fit, exponentiate = TRUE), "differs from row to row")
+  plain <- update(fit, learn_link = FALSE)
+  expect_equal(tidy(plain, TRUE, exponentiate = TRUE)$conf.low, unname(exp(confint(plain)[, 1])))
   expect_output(print(summary(fit)), "Learned link kept")
 })
 
@@ -84,4 +78,26 @@ test_that("messages give the user's row, even after rows were dropped", {
   expect_error(qglm(y ~ x, poisson, data), "second argument")
   expect_warning(fit <- qglm(y ~ x + I(2 * x), data, poisson), "I\\(2 \\* x\\)", class = "qstat_warning")
   expect_identical(unname(is.na(coef(fit))), c(FALSE, FALSE, TRUE))
+})
+
+test_that("integer64 columns are plain numbers", {
+  skip_if_not_installed("bit64")
+  plain <- transform(policies(), size = 1e9 * w + seq_along(w), id = rep(1:20, 15))
+  long <- plain
+  for (name in c("size", "w", "y")) long[[name]] <- bit64::as.integer64(plain[[name]])
+  long$id <- bit64::as.integer64("100000000000000000") + plain$id
+  for (formula in c(y ~ size + x, y ~ size * area, y ~ log(size) + I(w / 2), y ~ size + log(years))) {
+    fits <- lapply(list(long, plain), function(data) qglm(formula, data, poisson, weights = w, clusters = id))
+    expect_equal(tidy(fits[[1]]), tidy(fits[[2]]))
+    expect_equal(predict(fits[[1]], long[1:5, ]), predict(fits[[2]], plain[1:5, ]))
+  }
+})
+
+test_that("the model matrix and offsets never come from other rows", {
+  data <- policies()
+  fit <- qglm(y ~ years, data, poisson, offset = log(data$w))
+  years <- y <- 1:5
+  expect_equal(unname(model.matrix(fit)[, "years"]), data$years)
+  expect_equal(predict(fit, data), predict(fit))
+  expect_error(predict(fit, `row.names<-`(data, 301:600)), "not made of columns")
 })
