@@ -20,6 +20,8 @@
 #' @param n_repeats,n_folds How often the comparison is repeated, and the folds in each repetition.
 #' @param family `"poisson"`, `"tweedie"`, `"gamma"` or `"gaussian"`, or such a family object, whose link is
 #'   not used. `"auto"` chooses from the outcome's values.
+#' @param weights A column of `data`, unquoted, or one number a row. It weights every score, and each model that
+#'   takes weights.
 #' @param test_share The share of the rows that is held out.
 #' @param exclude,categorical,seed,progress See [imputation_options].
 #' @param threads The threads that each method gets.
@@ -48,22 +50,24 @@ compare_imputers <- function(data, target = NULL, methods = NULL, file = NULL, m
 #' @export
 compare_regressors <- function(formula, data, methods = NULL, file = NULL, family = "auto", n_repeats = 10,
                                test_share = 0.3, categorical = NULL, seed = NULL, threads = 1,
-                               progress = interactive()) {
-  frame <- stats::model.frame(formula, as.data.frame(data), na.action = stats::na.pass)
+                               progress = interactive(), weights = NULL) {
+  data <- with_doubles(as.data.frame(data))
+  frame <- stats::model.frame(formula, data, na.action = stats::na.pass)
   terms <- attr(frame, "terms")
   if (!attr(terms, "response") || !length(attr(terms, "order")) || any(attr(terms, "order") > 1)) {
     fail("The formula must give an outcome and predictors without interactions, as in y ~ a + b.")
   }
   table <- frame[c(1, which(rowSums(attr(terms, "factors")) > 0))]
-  exposure <- NULL
-  if (!is.null(stats::model.offset(frame))) {
-    exposure <- utils::tail(make.unique(c(names(table), "exposure")), 1)
-    table[[exposure]] <- exp(stats::model.offset(frame))
-  }
-  run_comparison("regressors", table, file, methods, chosen_columns(categorical, data, "categorical"), list(
-    target = names(table)[1], family = tolower(family_options(family)$family), exposure = exposure,
-    n_repeats = n_repeats, test_share = test_share, seed = draw_seed(seed), threads = threads,
-    progress = progress
+  named <- substitute(weights)
+  weights <- eval(named, data, parent.frame())
+  if (!is.null(weights) && length(weights) != nrow(table)) fail("weights must be a column, or one number a row.")
+  if (length(named) == 1 && "." %in% all.vars(formula)) table[[as.character(named)]] <- NULL
+  offset <- stats::model.offset(frame)
+  sent <- with_columns(table, list(exposure = if (!is.null(offset)) exp(offset), weights = weights))
+  run_comparison("regressors", sent$table, file, methods, chosen_columns(categorical, data, "categorical"), list(
+    target = names(table)[1], family = tolower(family_options(family)$family), exposure = sent$labels$exposure,
+    weights = sent$labels$weights, n_repeats = n_repeats, test_share = test_share, seed = draw_seed(seed),
+    threads = threads, progress = progress
   ))
 }
 

@@ -52,9 +52,9 @@ def _family(name: str, link: Any) -> Any:
 
 
 def _rates(case: Case, train: Ints) -> tuple[Floats, Floats]:
-    """Outcome / exposure, and the weights that make a model of it the model of the outcome itself."""
+    """Outcome / exposure, and the exposure, which is its weight."""
     exposure = np.ones(len(train)) if case.exposure is None else case.exposure[train]
-    return case.y[train] / exposure, exposure ** (2 - _POWER if case.family == "tweedie" else 1)
+    return case.y[train] / exposure, exposure
 
 
 def _fit_rates(case: Case, link: Any, design: Floats, train: Ints) -> Any:
@@ -118,12 +118,13 @@ def held_out(case: Case, train: Ints, test: Ints) -> tuple[dict[str, float], boo
     rates["spline"] = _spline_rates(case, usual, train, design @ fits[usual].params)[test]
     model = QGLM(case.family, power=_POWER if case.family == "tweedie" else None)
     model.fit(case.X[train], case.y[train], None if case.exposure is None else exposure[train])
-    rates["QGLM"] = model.predict(case.X[test])
+    rates["QGLM"] = model.predict(case.X[test], None if case.exposure is None else 1)
     rates["truth"] = np.full(len(test), np.nan) if case.mean is None else case.mean[test]
     floor = -np.inf if case.family == "gaussian" else 1e-3 * case.y.mean() * (case.family != "binomial")
     loss = _family(case.family, usual).deviance
     found = {
-        name: loss(case.y[test], np.maximum(rate, floor) * exposure[test]) for name, rate in rates.items()
+        name: loss(case.y[test] / exposure[test], np.maximum(rate, floor), exposure[test])
+        for name, rate in rates.items()
     }
     return found, model.link_kept_
 
@@ -161,7 +162,8 @@ def deviance(options: argparse.Namespace) -> pd.DataFrame:
         _deviance_row((simulate(truth, family, 25000, 6, seed), train, test) for seed in range(5))
         for truth, family in SIMULATIONS
     ]
-    return pd.DataFrame([*simulated, *(_deviance_row(_folds(case)) for case in real_tables(options.data))])
+    real = (_deviance_row(_folds(case)) for case in real_tables(options.data) if case.weights is None)
+    return pd.DataFrame([*simulated, *real])
 
 
 def _coverage(truth: str, family: str, seed: int) -> tuple[float, float, bool]:

@@ -14,8 +14,6 @@ OWED = {
     "qstat.DPPForestRegressor",
     "qstat.DPPMICE",
     "qstat.DPPMissForest",
-    "qstat.QGLM",
-    "qstat.compare_regressors",
     "qstat.pool",
     "qstat.pool_wald",
     "qstat.tipping_point",

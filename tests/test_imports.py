@@ -27,9 +27,7 @@ MAY_IMPORT_QUANTUM = {"cli", "from_r", "compare", "quantum"}
 OPTIONAL = {"qiskit", "rpy2", "xgboost", "matplotlib", "dask", "polars", "rbridge"}
 
 # Still to be put right. These may only shrink. A cycle is named by one of its modules.
-OWED_CYCLES = {
-    "qstat.glm.plots",
-}
+OWED_CYCLES: set[str] = set()
 
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -9,7 +9,9 @@ from qstat.cli.checks import check_outputs
 from qstat.errors import InputError, require
 
 # Options that go to the Python function as they are. One that is not given keeps its default there.
-_PASSED = "n_repeats random_state n_jobs mechanism share protocol n_folds family exposure test_share"
+_PASSED = (
+    "n_repeats random_state n_jobs mechanism share protocol n_folds family exposure sample_weight test_share"
+)
 
 
 def _add_kind(kinds: Any, name: str, summary: str, methods: str, repeats: int) -> Any:
@@ -51,6 +53,7 @@ def add_parser(commands: Any) -> None:
     add = _add_kind(kinds, "regressors", "regression models, over repeated splits", regressors, 10)
     add("--family", metavar="NAME", help="poisson, tweedie, gamma or gaussian (default: from the target)")
     add("--exposure", metavar="COLUMN", help="time at risk, or the like")
+    add("--weights", dest="sample_weight", metavar="COLUMN", help="row weights, for the fits and the scores")
     add("--test-share", type=float, metavar="SHARE", help="of the rows to hold out (default 0.3)")
 
 

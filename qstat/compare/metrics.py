@@ -39,12 +39,12 @@ METRICS = {
         "The SD of a filled number between two seeds on the same hidden cells, in column SDs. "
         "In a table without numbers, the share of fills that changed.",
     ),
-    "mse": Metric("MSE", "Mean squared error", "On the held-out rows."),
     "deviance": Metric(
         "Deviance",
         "Mean deviance",
         "On the held-out rows. A prediction of 0 or less counts as 1% of the mean outcome.",
     ),
+    "mse": Metric("MSE", "Mean squared error", "On the held-out rows."),
     "mae": Metric("MAE", "Mean absolute error", "On the held-out rows."),
     "time": Metric("Seconds", "Seconds", "The method's own time for one fit and its fills or predictions."),
 }

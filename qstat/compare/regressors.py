@@ -16,7 +16,15 @@ from qstat.arrays import Floats, Seed
 from qstat.compare.comparison import Comparison
 from qstat.compare.data import Names, OutputError, check_share, is_category, prepare, rows_lacking
 from qstat.compare.encoding import Encoding, takes_tables, typical_values
-from qstat.compare.methods import POWERS, Methods, configured, regressor_catalogue, resolve, warm_up
+from qstat.compare.methods import (
+    POWERS,
+    Methods,
+    configured,
+    is_from_r,
+    regressor_catalogue,
+    resolve,
+    warm_up,
+)
 from qstat.compare.running import Result, Trial, run_trials, seeds, versions
 from qstat.errors import InputError, check_count, unknown
 from qstat.kernels import thread_count
@@ -28,8 +36,11 @@ _FLOOR = 0.01
 
 
 class MeanModel(BaseEstimator):
-    def fit(self, X: Any, y: Floats, exposure: Floats | None = None) -> Self:
-        self.rate_ = y.sum() / (len(y) if exposure is None else exposure.sum())
+    def fit(
+        self, X: Any, y: Floats, exposure: Floats | None = None, sample_weight: Floats | None = None
+    ) -> Self:
+        units = 1 if exposure is None else np.average(exposure, weights=sample_weight)
+        self.rate_ = np.average(y, weights=sample_weight) / units
         return self
 
     def predict(self, X: Any, exposure: Floats | None = None) -> Floats:
@@ -41,10 +52,17 @@ class _Rows:
     predictors: pd.DataFrame
     outcome: Floats
     exposure: pd.Series | None
+    weights: Floats | None
 
     def __getitem__(self, rows: Any) -> "_Rows":
         exposure = None if self.exposure is None else self.exposure.iloc[rows]
-        return _Rows(self.predictors.iloc[rows], self.outcome[rows], exposure)
+        weights = None if self.weights is None else self.weights[rows]
+        return _Rows(self.predictors.iloc[rows], self.outcome[rows], exposure, weights)
+
+    def precisions(self, power: float) -> Floats:
+        """The weights that make a model of the outcome one of its rate, weighted by exposure."""
+        weights = np.ones(len(self.outcome)) if self.weights is None else self.weights
+        return weights if self.exposure is None else weights * self.exposure.to_numpy() ** (power - 1)
 
 
 def _predict(model: Any, training: _Rows, held_out: _Rows) -> tuple[Floats, float]:
@@ -61,6 +79,10 @@ def _predict(model: Any, training: _Rows, held_out: _Rows) -> tuple[Floats, floa
             extra["exposure"] = rows.exposure.to_numpy()
         elif rows.exposure is not None:
             table[rows.exposure.name] = np.log(rows.exposure)
+    if training.weights is not None and has_fit_parameter(model, "sample_weight"):
+        extras[0]["sample_weight"] = training.weights
+    if is_from_r(model) and hasattr(model, "power"):  # R's glm has only an offset for the exposure.
+        extras[0]["sample_weight"] = training.precisions(model.power)
     if not takes_tables(model):
         tables = list(map(Encoding(tables[0]).encode, tables))
     started = perf_counter()
@@ -79,11 +101,16 @@ def _run(method: Any, training: _Rows, held_out: _Rows, power: float, seed: int,
     if not np.isfinite(predicted).all():
         raise OutputError("Some of its predictions are not finite.")
     errors = held_out.outcome - predicted
-    result = Result({"mse": np.mean(errors**2), "mae": np.mean(np.abs(errors)), "time": seconds})
+    mse, mae = (float(np.average(loss, weights=held_out.weights)) for loss in (errors**2, np.abs(errors)))
+    result = Result({"mse": mse, "mae": mae, "time": seconds})
     if power:
         floor = _FLOOR * (training.outcome.mean() or held_out.outcome.mean())
         positive = np.where(predicted > 0, predicted, floor)
-        result.scores["deviance"] = mean_tweedie_deviance(held_out.outcome, positive, power=power)
+        precisions = held_out.precisions(power)
+        deviance = mean_tweedie_deviance(held_out.outcome, positive, sample_weight=precisions, power=power)
+        result.scores["deviance"] = deviance * precisions.sum() / held_out.precisions(1).sum()
+    if training.weights is not None and not has_fit_parameter(model, "sample_weight"):
+        result.notes.append("It takes no weights, so it is fitted without them and scored with them.")
     if hasattr(model, "engine_"):
         result.notes.append(f"Engine: {model.engine_}.")
     return result
@@ -124,6 +151,7 @@ def compare_regressors(
     methods: Methods = None,
     family: str = "auto",
     exposure: Hashable | None = None,
+    sample_weight: Hashable | None = None,
     n_repeats: int = 10,
     test_share: float = 0.3,
     exclude: Names = None,
@@ -136,26 +164,63 @@ def compare_regressors(
 
     Parameters
     ----------
-    methods : names or scikit-learn regressors, in a list or a dict by label. By default QGLM and R's models.
+    table : DataFrame or array
+    target : column name
+        The outcome. Rows where it is blank are left out.
+    methods : list or dict, optional
+        Names or scikit-learn regressors, in a list or a dict by label. By default QGLM and R's models.
         The first is the reference for differences. The mean model is always added.
-    family : "poisson", "tweedie", "gamma" or "gaussian", for the named models and the deviance.
-        "auto" chooses from the target's values.
-    exposure : a column. A model whose `fit` has no `exposure` gets its logarithm as a predictor.
-    n_jobs : the threads that each method gets.
+    family : {"auto", "poisson", "tweedie", "gamma", "gaussian"}, default "auto"
+        For the named models and the deviance. "auto" chooses from the target's values.
+    exposure : column name, optional
+        Time at risk. A model whose `fit` has no `exposure` gets its logarithm as a predictor.
+    sample_weight : column name, optional
+        Weights for every score, and for each model whose `fit` takes them.
+    n_repeats : int, default 10
+        Random splits.
+    test_share : float, default 0.3
+        The share of the rows that each split holds out.
+    exclude, categorical : list of column names, optional
+        Columns to leave out, and columns of numbers that are categories.
+    random_state : int, default 0
+    n_jobs : int, default 1
+        The threads that each method gets.
+    progress : bool, default True
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+        For counts and costs it leads with the deviance, and otherwise with the squared error.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> policies = qstat.datasets.policies(1000)[["age", "area", "years", "claims"]]
+    >>> options = {"methods": ["QGLM"], "exposure": "years", "n_repeats": 2, "progress": False}
+    >>> qstat.compare_regressors(policies, "claims", **options).metrics
+    ['deviance', 'mse', 'mae', 'time']
     """
     n_repeats, threads = check_count("n_repeats", n_repeats), thread_count(n_jobs)
     check_share("test_share", test_share)
-    if target is None or target == exposure:
-        raise InputError("Name a target: the column to predict, which cannot be the exposure too.")
-    data = prepare(table, [target, exposure], exclude, categorical)
+    if target is None or target in (exposure, sample_weight):
+        raise InputError(
+            "Name a target: the column to predict, which cannot be the exposure or the weight too."
+        )
+    data = prepare(table, list(dict.fromkeys([target, exposure, sample_weight])), exclude, categorical)
     outcome = _numbers(data.aside[target], target).dropna()
     if len(outcome) < _FEWEST_ROWS or outcome.nunique() < 2:
         raise InputError(f"The target {target!r} needs {_FEWEST_ROWS} rows and two different values.")
-    family, exposures = _family(outcome, family), None
-    if exposure is not None:
-        exposures = _numbers(data.aside[exposure], exposure)[outcome.index]
-        _refuse_low(exposures, allow_zero=False, user="an exposure")
-    rows = _Rows(data.predictors.loc[outcome.index], outcome.to_numpy(), exposures)
+    family = _family(outcome, family)
+
+    def positive(name: Hashable, role: str) -> pd.Series:
+        values = _numbers(data.aside[name], name)[outcome.index]
+        _refuse_low(values, allow_zero=False, user=role)
+        return values
+
+    exposures = None if exposure is None else positive(exposure, "an exposure")
+    weights = None if sample_weight is None else positive(sample_weight, "a weight").to_numpy()
+    rows = _Rows(data.predictors.loc[outcome.index], outcome.to_numpy(), exposures, weights)
     catalogue = regressor_catalogue(family, exposure=exposure is not None)
     chosen = resolve(methods, catalogue, list(catalogue))
     chosen.setdefault(MEAN_MODEL, MeanModel())
@@ -172,6 +237,7 @@ def compare_regressors(
     settings = data.describe() | {
         "Target": f"{target}, {family} family{rows_lacking(data.aside[target])}",
         "Exposure": "none" if exposure is None else str(exposure),
+        "Weights": "none" if sample_weight is None else str(sample_weight),
         "Blank predictors and unseen levels": "filled with the training rows' mean or most common level",
         "Repeats": f"{n_repeats} random splits, each holding out {n_test:,} rows",
         "Seed": str(random_state),

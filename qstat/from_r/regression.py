@@ -17,7 +17,11 @@ def fit(table: Fields, columns: Fields, options: Fields) -> Fields:
     """`columns` names the columns of `table` that hold the outcome, exposure, offset, weights and clusters."""
     model = QGLM(**options_of(options)).fit(frame_of(table), **columns)
     rows = model.training_rows
-    return describe(model) | {"linear.predictors": rows.eta, "fitted.values": rows.mean, "prior.weights": rows.weights}
+    return describe(model) | {
+        "linear.predictors": rows.eta,
+        "fitted.values": rows.mean,
+        "prior.weights": rows.weights,
+    }
 
 
 def describe(model: QGLM) -> Fields:
@@ -49,7 +53,12 @@ def lift(saved: bytearray, table: Fields, options: Fields) -> Fields:
     """`options` name the columns of `table` that hold the outcome, the weights and the groups."""
     found = from_bytes(saved).lift(frame_of(table), **options_of(options))
     groups = found.table.rename(index=str).reset_index(names="group")
-    return {"table": columns_of(groups), "gini": found.gini, "balance": found.balance, "lorenz": columns_of(found.lorenz)}
+    return {
+        "table": columns_of(groups),
+        "gini": found.gini,
+        "balance": found.balance,
+        "lorenz": columns_of(found.lorenz),
+    }
 
 
 def predict(saved: bytearray, table: Fields, options: Fields) -> Fields:

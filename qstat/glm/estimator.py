@@ -1,8 +1,9 @@
 """QGLM: a generalised linear model whose link a Kerr gate may bend."""
 
 import os
+from io import BytesIO
 from numbers import Real
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import ClassifierTags
@@ -282,7 +283,7 @@ def _checked(penalty: Any) -> float | str | None:
     return float(penalty) or None
 
 
-def save_whole(model: QGLM, file: IO[bytes]) -> None:
+def save_whole(model: QGLM, file: BytesIO) -> None:
     """With the covariances of thin levels too, for an R object, which holds the rows in any case."""
     save_model(file, model.get_params(), model._fitted)
 

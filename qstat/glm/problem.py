@@ -66,7 +66,9 @@ class Problem:
     @property
     def units(self) -> Floats:
         """What turns a rate into each row's mean: under the log link, the exposure and any other offset."""
-        return self.family.link.inverse(self.offset) if self.family.link_name == "log" else np.ones(len(self.y))
+        return (
+            self.family.link.inverse(self.offset) if self.family.link_name == "log" else np.ones(len(self.y))
+        )
 
     def under(self, family: Family) -> "Problem":
         """Time at risk scales the variance as it does the mean: this is the fit of y / exposure, weighted by it."""

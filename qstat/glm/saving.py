@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import fields, is_dataclass
-from typing import IO, Any, get_args, get_origin, get_type_hints
+from io import BytesIO
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from qstat.glm.training import FittedCircuit
 _MODELS: dict[str, type] = {"default": Fitted, "paper": FittedCircuit}
 
 
-def save_model(path: str | os.PathLike[str] | IO[bytes], options: dict[str, Any], fitted: Fitted | FittedCircuit) -> None:
+def save_model(
+    path: str | os.PathLike[str] | BytesIO, options: dict[str, Any], fitted: Fitted | FittedCircuit
+) -> None:
     (model,) = (name for name, kind in _MODELS.items() if isinstance(fitted, kind))
     archive.save(path, "qglm", {"model": model, "options": options, **_written(fitted)})
 

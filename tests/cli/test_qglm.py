@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import qstat
 from qstat.cli import main
 
 CLAIMS = "id,claims,years,area\n001,2,1.0,city\n002,4,2.0,city\n003,3,0.50,rural\n004,12,2.0,rural\n"
@@ -59,6 +60,12 @@ def test_a_workbook_gets_its_predictions():
         ([*FIT, "--plot", "x.doc"], "must end in .png"),
         ([*FIT, "--na", "12"], "'claims' is blank (NaN) in row 4"),
         (["--formula", "claim ~ area"], "Did you mean 'claims'"),
+        ([*FIT, "--penalty", "some"], "'auto' or a number"),
+        ([*FIT, "--lift", "x.png"], "--holdout FILE"),
+        (
+            ["--formula", "claims ~ area", "--link", "sqrt", "-o", "x.csv", "--relativities", "r.csv"],
+            "log link",
+        ),
         (["--model", "m.qstat"], "-o OUT"),
         (["--model", "m.qstat", "-o", "x.csv", "--family", "gamma"], "cannot be used with --family"),
     ],
@@ -68,3 +75,29 @@ def test_mistakes_get_one_line_and_write_nothing(arguments, message, capsys):
     assert message in capsys.readouterr().err
     assert [path.name for path in Path().iterdir()] == ["in.csv"]
     assert Path("in.csv").read_text() == CLAIMS
+
+
+def test_a_book_is_priced_and_checked(capsys):
+    book = qstat.datasets.policies(2000, 20)
+    book[:1500].to_csv("fit.csv", index=False)
+    book[1500:].to_csv("new.csv", index=False)
+    fit = ["qglm", "fit.csv", "--formula", "claims ~ age + district", "--exposure", "years"]
+    assert (
+        main([*fit, "--penalty", "auto", "--relativities", "r.csv", "--holdout", "new.csv", "--save", "m"])
+        == 0
+    )
+    model = qstat.QGLM.from_formula(fit[3], book[:1500], exposure="years", penalty="auto")
+    np.testing.assert_allclose(
+        pd.read_csv("r.csv")["relativity"], model.relativities()["relativity"], rtol=1e-5
+    )
+    assert repr(model.lift(book[1500:])) in capsys.readouterr().out
+
+    assert main(["qglm", "new.csv", "--model", "m", "--lift", "l.csv", "--by", "area"]) == 0
+    assert pd.read_csv("l.csv")["actual"].tolist() == book[1500:].groupby("area")["claims"].sum().tolist()
+    assert main(["qglm", "new.csv", "--model", "m", "--lift", "l.png"]) == 0
+    assert Path("l.png").read_bytes().startswith(b"\x89PNG")
+
+    assert main([*fit[:3], "claims ~ age + area", "--plain", "--drop1", "--against", "claims ~ age"]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    *_, dropped = (line for line in lines if line[:1] == ["area"])
+    assert dropped[-3:] == lines[-1][-3:]

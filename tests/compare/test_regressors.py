@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import GammaRegressor, PoissonRegressor
+from sklearn.neighbors import KNeighborsRegressor
 
 import rbridge
 from qstat import InputError, compare_regressors
@@ -86,3 +88,18 @@ def test_predictions_that_cannot_be_scored():
     methods = {"single": Single(), "huge": DummyRegressor(strategy="constant", constant=1e200)}
     notes = compare_regressors(TABLE, "visits", methods=methods, n_repeats=1).notes
     assert "1 predictions for 72 rows" in notes["single"] and "too large" in notes["huge"]
+
+
+def test_weights_reach_the_fits_and_the_scores_and_deviance_leads():
+    rng = np.random.default_rng(0)
+    x, counts = rng.normal(size=300), np.tile([1, 1000], 150)
+    table = pd.DataFrame({"x": x, "n": counts, "cost": rng.gamma(2 * counts, np.exp(x) / (2 * counts))})
+    methods = {"QGLM": "QGLM", "peer": GammaRegressor(alpha=0, tol=1e-9), "near": KNeighborsRegressor()}
+    result = compare_regressors(
+        table, "cost", methods=methods, sample_weight="n", n_repeats=2, progress=False
+    )
+    deviances = result.summary().query("metric == 'deviance'").set_index("method")["mean"]
+    # A row's deviance is about 1 / (2n), so the weighted mean is 0.5 over the mean weight.
+    assert deviances["QGLM"] == pytest.approx(0.001, rel=0.3)
+    assert deviances["QGLM"] == pytest.approx(deviances["peer"], rel=1e-3)
+    assert result.finding.startswith("On mean deviance") and "takes no weights" in result.notes["near"]

@@ -105,3 +105,22 @@ def test_exposure_scales_a_learned_link():
 @parametrize_with_checks([QGLM(), QGLM("gaussian"), QGLM.paper(random_state=0, n_steps=30)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_no_link_is_learned_from_heavy_tailed_noise():
+    kept = 0
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        X, y = rng.binomial(1, 0.2, (3000, 15)), rng.lognormal(0, 1.3, 3000)
+        kept += QGLM("gamma").fit(X, y, sample_weight=1 + rng.poisson(0.1, 3000)).link_kept_
+    assert kept <= 1
+
+
+def test_a_long_table_with_rare_columns_gets_the_same_fit_in_any_order():
+    """Such a table starts from a sample of its rows."""
+    case = simulate("floor and ceiling", "poisson", 40_000, 5, seed=0)
+    order = np.argsort(case.y, kind="stable")
+    for X in (case.X, np.column_stack([case.X, np.arange(40_000) % 9001 == 1])):
+        for learn, tolerance in ((False, 1e-5), (True, 0.3)):
+            one, other = (QGLM(learn_link=learn).fit(X[rows], case.y[rows]) for rows in (slice(None), order))
+            assert (np.abs(one.params - other.params) < tolerance * one.bse).all()

@@ -27,3 +27,15 @@ test_that("regressors take a formula with an exposure, and follow set.seed()", {
   expect_gt(min(errors(y ~ x)), 5)
   expect_error(errors(y ~ x * years), "without interactions")
 })
+
+test_that("weights reach the regressors' fits and scores", {
+  set.seed(1)
+  data <- data.frame(x = rnorm(200), n = rep(c(1, 1000), 100))
+  data$cost <- rgamma(200, 2 * data$n, 2 * data$n / exp(data$x))
+  deviance <- function(...) {
+    scores <- summary(compare_regressors(..., methods = "QGLM", n_repeats = 2, seed = 1))
+    expect_identical(scores$metric[1], "deviance")
+    scores$mean[1]
+  }
+  expect_lt(deviance(cost ~ ., data, weights = data$n), deviance(cost ~ x, data) / 20)
+})
