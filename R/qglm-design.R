@@ -40,9 +40,13 @@ new_design <- function(frame, contrasts, shrunk) {
       return(all(vapply(frame[used], is.factor, NA)))
     }
     x <- frame[[used[1]]]
-    coding <- c(contrasts[names(frame)[used[1]]], list(attr(x, "contrasts"), getOption("contrasts")[[1 + is.ordered(x)]]))
-    nlevels(x) > 1 && sum(unlist(variables) %in% used) == 1 &&
-      identical(Find(Negate(is.null), coding)[[1]], "contr.treatment")
+    usual <- getOption("contrasts")[[1 + is.ordered(x)]]
+    coding <- list(contrasts[[names(frame)[used[1]]]], attr(x, "contrasts"), usual)
+    is.factor(x) && sum(unlist(variables) %in% used) == 1 &&
+      identical(Find(Negate(is.null), coding), "contr.treatment")
+  }
+  for (used in variables) {
+    if (length(used) == 1 && nlevels(frame[[used]]) == 1) fail("'", names(frame)[used], "' has only one level.")
   }
   whole <- if (attr(terms, "intercept")) names(Filter(goes_whole, variables))
   design <- list(terms = terms, xlevels = stats::.getXlevels(terms, frame), factor_terms = whole, shrunk = shrunk)
@@ -102,7 +106,8 @@ cells_of <- function(factors) {
 
 coefficient_names <- function(design, columns) {
   spelt <- Map(function(x, name) {
-    if (is.factor(x)) paste0(name, if (design$shrunk) levels(x) else levels(x)[-1]) else paste0(name, if (is.logical(x)) TRUE)
+    levels <- if (is.logical(x)) "TRUE" else if (design$shrunk) levels(x) else levels(x)[-1]
+    paste0(name, levels)
   }, columns, names(columns))
   c(if (attr(design$terms, "intercept")) "(Intercept)", unlist(spelt, use.names = FALSE))
 }

@@ -71,7 +71,8 @@ get_predict.qglm <- function(model, newdata, type = "response", ...) {
   estimate <- drop(design_matrix(model, frame) %*% replace(model$coefficients, is.na(model$coefficients), 0))
   if (!is.null(total_offset(frame))) estimate <- estimate + total_offset(frame)
   if (match.arg(type, c("response", "link")) == "response") estimate <- family(model)$linkinv(estimate)
-  data.frame(rowid = if (is.null(newdata[["rowid"]])) seq_along(estimate) else newdata$rowid, estimate = unname(estimate))
+  rows <- if (is.null(newdata[["rowid"]])) seq_along(estimate) else newdata$rowid
+  data.frame(rowid = rows, estimate = unname(estimate))
 }
 
 # nolint end

@@ -61,7 +61,7 @@ lift <- function(object, newdata, by = NULL, n_groups = 10) {
 
 #' @export
 print.qglm_lift <- function(x, digits = 4, ...) {
-  cat("Gini ", format(x$gini, digits = digits), "; actual over expected ", format(x$balance, digits = digits), "\n\n", sep = "")
+  cat(sprintf("Gini %.*f; actual over expected %.*f\n\n", digits, x$gini, digits, x$balance))
   print(x$table, digits = digits, row.names = FALSE)
   invisible(x)
 }
@@ -77,11 +77,13 @@ plot.qglm_lift <- function(x, which = c("lift", "gini", "actual-expected"), ...)
   table <- x$table
   places <- seq_len(nrow(table))
   by_group <- function(values, range, ...) {
-    graphics::plot(places, values, ylim = range(range, finite = TRUE), pch = 19, col = blue, xaxt = "n", xlab = x$by, ...)
+    limits <- range(range, finite = TRUE)
+    graphics::plot(places, values, ylim = limits, pch = 19, col = blue, xaxt = "n", xlab = x$by, ...)
     graphics::axis(1, places, table$group)
   }
   if ("lift" %in% which) {
-    by_group(table$actual_rate, c(table$actual_rate, table$expected_rate), main = "Lift", ylab = "Outcome per unit of exposure")
+    rates <- c(table$actual_rate, table$expected_rate)
+    by_group(table$actual_rate, rates, main = "Lift", ylab = "Outcome per unit of exposure")
     graphics::lines(places, table$expected_rate, col = orange, lwd = 2)
     graphics::legend("topleft", c("Actual", "Expected"), pch = c(19, NA), lty = 0:1, col = c(blue, orange), bty = "n")
   }
@@ -94,6 +96,7 @@ plot.qglm_lift <- function(x, which = c("lift", "gini", "actual-expected"), ...)
   }
   if ("actual-expected" %in% which) {
     ends <- table$ratio + outer(table$std_error, c(-1.96, 1.96))
+    if (min(table$ratio) >= 0) ends <- pmax(ends, 0)
     by_group(table$ratio, c(ends, 1), main = "Actual against expected", ylab = "Ratio, with its 95% interval")
     graphics::segments(places, ends[, 1], places, ends[, 2], col = blue)
     graphics::abline(h = 1, lty = 2)

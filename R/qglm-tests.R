@@ -166,7 +166,8 @@ augment.qglm <- function(x, data = model.frame(x), newdata = NULL, type.predict 
     if (is_glm(x)) added <- c(added, influence_columns(as_glm(x, "augment()"), type))
   }
   table <- as.data.frame(if (is.null(newdata)) data else newdata)
-  rows <- if (nrow(table) == length(added$.fitted)) seq_len(nrow(table)) else match(row.names(table), names(added$.fitted))
+  rows <- seq_len(nrow(table))
+  if (nrow(table) != length(added$.fitted)) rows <- match(row.names(table), names(added$.fitted))
   for (name in names(Filter(length, added))) table[[name]] <- unname(added[[name]][rows])
   table
 }

@@ -18,7 +18,9 @@ qstat_save <- function(object, file) {
   if (!inherits(object, c("dpp_imputer", "qglm", "qglm_circuit"))) {
     fail("object must come from dpp_imputer() or qglm().")
   }
-  call_python(if (inherits(object, "qglm")) "regression.save" else "saved.save", saved = object$saved, path = path.expand(file))
+  # In R, a qglm keeps more about its thinnest levels than a file may.
+  writer <- if (inherits(object, "qglm")) "regression.save" else "saved.save"
+  call_python(writer, saved = object$saved, path = path.expand(file))
   invisible(file)
 }
 

@@ -12,7 +12,7 @@ compare_imputers(
   target = NULL,
   methods = NULL,
   file = NULL,
-  mechanism = "MCAR",
+  mechanism = NULL,
   share = 0.2,
   protocol = "folds",
   n_repeats = 5,
@@ -35,7 +35,8 @@ compare_regressors(
   categorical = NULL,
   seed = NULL,
   threads = 1,
-  progress = interactive()
+  progress = interactive(),
+  weights = NULL
 )
 
 \method{summary}{qstat_comparison}(object, reference = NULL, ...)
@@ -54,7 +55,8 @@ compare_regressors(
 
 \item{file}{Where to write the report, one self-contained HTML page that holds no row of the table.}
 
-\item{mechanism, share}{How cells are hidden (\code{"MCAR"}, \code{"MAR"} or \code{"MNAR"}), and what share of them.}
+\item{mechanism, share}{How cells are hidden, and what share of them: \code{"pattern"}, \code{"panels"}, \code{"MCAR"}, \code{"MAR"} or
+\code{"MNAR"}. By default they copy the table's own patterns of blanks, or are \code{"MCAR"} if it has few.}
 
 \item{protocol}{With a target, \code{"folds"} fits each imputer inside \code{n_folds} folds; \code{"whole"} and \code{"paper"}
 fill the whole table first.}
@@ -71,6 +73,9 @@ fill the whole table first.}
 not used. \code{"auto"} chooses from the outcome's values.}
 
 \item{test_share}{The share of the rows that is held out.}
+
+\item{weights}{A column of \code{data}, unquoted, or one number a row. It weights every score, and each model that
+takes weights.}
 
 \item{object, x}{A comparison.}
 

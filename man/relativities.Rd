@@ -13,7 +13,8 @@ lift(object, newdata, by = NULL, n_groups = 10)
 \method{plot}{qglm_lift}(x, which = c("lift", "gini", "actual-expected"), ...)
 }
 \arguments{
-\item{object}{A \code{\link[=qglm]{qglm()}} fit. Give time at risk as \code{exposure}, so that it chooses the base levels.}
+\item{object}{A \code{\link[=qglm]{qglm()}} fit. A row's exposure is its weight times its \code{exposure} and, under the log link, the
+exponential of its offset.}
 
 \item{level}{The confidence level.}
 

@@ -112,11 +112,8 @@ def measure_lift(rows: Problem, mean: Floats, n_groups: int, by: tuple[str, Floa
     variances = np.divide(
         weights**2 * rows.family.variance(mean), rows.weights, np.zeros(len(mean)), where=weights > 0
     )
-    pearson = rows.weights * (rows.y - mean) ** 2 / rows.family.variance(mean)
-    table["std_error"] = (
-        np.sqrt(pearson[weights > 0].mean() * np.bincount(groups, variances, len(labels)))
-        / table["expected"].abs()
-    )
+    variances *= np.sum((actual - expected) ** 2) / variances.sum()
+    table["std_error"] = np.sqrt(np.bincount(groups, variances, len(labels))) / table["expected"].abs()
     gini = 1 - float(np.diff(across) @ (up[1:] + up[:-1]))
     return Lift(table[table["exposure"] > 0], gini, float(actual.sum() / expected.sum()), lorenz)
 

@@ -73,7 +73,9 @@ def draw_lorenz(axes: Any, lorenz: pd.DataFrame, gini: float) -> None:
 
 def draw_ratios(axes: Any, table: pd.DataFrame) -> None:
     axes.axhline(1, color=_GREY, linestyle="--")
-    axes.errorbar(np.arange(len(table)), table["ratio"], 1.96 * table["std_error"], fmt="o", color=_BLUE)
+    ratios, margins = table["ratio"], 1.96 * table["std_error"]
+    below = np.minimum(margins, ratios) if ratios.min() >= 0 else margins
+    axes.errorbar(np.arange(len(table)), ratios, [below, margins], fmt="o", color=_BLUE)
     _label_groups(axes, table)
     axes.set(title="Actual against expected", ylabel="Ratio, with its 95% interval")
 

@@ -134,7 +134,8 @@ class Problem:
 
     def noise(self, point: Point, n_parameters: float) -> float:
         """Pearson's dispersion, even where the family fixes it: overdispersion is no evidence for an effect."""
-        dispersion = self.pearson(point) / max(len(self.y) - n_parameters, 1)
-        if self.family.estimates_dispersion:
-            return dispersion
-        return max(dispersion, min(1.0, float(self.weights.mean())))
+        return max(self.pearson(point) / max(len(self.y) - n_parameters, 1), self.least_noise)
+
+    @property
+    def least_noise(self) -> float:
+        return 0.0 if self.family.estimates_dispersion else min(1.0, float(self.weights.mean()))

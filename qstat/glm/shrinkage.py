@@ -85,7 +85,10 @@ def _updated(
     information, ridge = basis.information(weights), shrinkage.ridge
     gradient = basis.project(score)
     before = levels = shrinkage.effective_levels(information.plus(ridge))
-    dispersion = problem.noise(fit.point, shrinkage.n_free + float(levels.sum()))
+    # A level's total is as noisy as its rows' scores. Pearson's dispersion would give a short policy's claim
+    # as much say as a long one's, and so shrink too hard.
+    spare = max(1 - (shrinkage.n_free + float(levels.sum())) / len(score), 1 / len(score))
+    dispersion = max(float(score @ score / weights.sum()) / spare, problem.least_noise)
     coefficients = fit.coefficients
     for _ in range(_MAX_UPDATES):
         squares = np.maximum(shrinkage.by_term(coefficients**2), 1e-300)

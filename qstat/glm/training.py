@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qstat.arrays import Floats
-from qstat.errors import check_count
+from qstat.errors import InputError, check_count
 from qstat.glm.circuit import Circuit
 from qstat.glm.inputs import Encoding
 
@@ -61,21 +61,27 @@ def descend(
     with_intercept: bool,
 ) -> tuple[Circuit, float, Floats]:
     """The trained circuit, its intercept, and the squared error before each step."""
-
-    def exact_loss(circuit: Circuit, intercept: float) -> float:
-        return float(np.mean((circuit.expectation(features) + intercept - target) ** 2))
-
-    intercept, losses, loss = 0.0, [], exact_loss(circuit, 0.0)
-    for _ in range(n_steps):
-        errors = measure(circuit) + intercept - target
-        losses.append(np.mean(errors**2))
-        gradient = circuit.gradient(features, 2 * errors / len(errors))
-        # The cubic read-out grows with the square of a far row, so a full step can overshoot without limit.
-        for length in rate * 0.5 ** np.arange(_MOST_HALVINGS):
-            trial = replace(circuit, parameters=circuit.parameters - length * gradient)
-            moved = float(intercept - length * 2 * errors.mean() * with_intercept)
-            with np.errstate(all="ignore"):
-                if (trial_loss := exact_loss(trial, moved)) <= loss:
-                    circuit, intercept, loss = trial, moved, trial_loss
-                    break
+    intercept, losses = 0.0, []
+    with np.errstate(all="ignore"):
+        for _ in range(n_steps):
+            errors = measure(circuit) + intercept - target
+            losses.append(np.mean(errors**2))
+            if not losses[-1] < 100 * (losses[0] + 1):
+                raise InputError("The fit did not converge: the loss grew. Lower learning_rate.")
+            step = rate * circuit.gradient(features, 2 * errors / len(errors))
+            intercept -= rate * 2 * float(errors.mean()) * with_intercept
+            if circuit.gate == "cubic":
+                step = _shortened(step, circuit, features, target - intercept)
+            circuit = replace(circuit, parameters=circuit.parameters - step)
     return circuit, intercept, np.array(losses)
+
+
+def _shortened(step: Floats, circuit: Circuit, features: Floats, target: Floats) -> Floats:
+    """Halve a step until it lowers the loss: the cubic read-out grows with the square of a far row."""
+
+    def loss(step: Floats) -> float:
+        moved = replace(circuit, parameters=circuit.parameters - step)
+        return float(np.mean((moved.expectation(features) - target) ** 2))
+
+    present, steps = loss(0 * step), (step / 2**count for count in range(_MOST_HALVINGS))
+    return next((shorter for shorter in steps if loss(shorter) <= present), 0 * step)
