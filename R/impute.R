@@ -37,7 +37,13 @@ dpp_impute <- function(data, method = "detdpp-missforest", ..., where = NULL) {
 #' \item{`categorical`}{Columns whose numbers are codes.}
 #' \item{`na`}{Codes to treat as blanks, by column, such as `list(weight = 999)`.}
 #' \item{`bounds`}{A list such as `list(bmi = c(10, 70))`. By default, and where an end is `NA`, fills stay
-#'   within the observed range.}
+#'   within the observed range. An end may be a one-sided formula: `list(diastolic = list(40, ~ systolic))`.}
+#' \item{`derived`}{Columns that others give by a formula, such as `list(bmi = ~ weight / (height / 100)^2)`.}
+#' \item{`only_if`}{Columns that apply only where a condition holds, such as
+#'   `list(cigarettes = ~ smoker == "yes")`. Elsewhere they stay `NA`, or take a value given beside it:
+#'   `list(~ smoker == "yes", 0)`. `TRUE` says that a column applies to every row.}
+#' \item{`find_rules`}{Whether to keep also to the formulas, orders and conditions that the observed rows show
+#'   beyond chance. By default, `TRUE`.}
 #' \item{`sampler`}{`"deterministic"`, `"dpp"`, `"uniform"`, `"bootstrap"` or a [quantum_sampler()], in place
 #'   of the method's own.}
 #' \item{`preset`}{`"paper"` gives the published algorithm and settings.}
@@ -74,10 +80,22 @@ encode_option <- function(value, name, declaration, data) {
   }
   switch(declaration$kind,
     columns = chosen_columns(value, data, name),
-    ranges = by_column("list(bmi = c(10, 70))", as.double),
+    ranges = by_column("list(bmi = c(10, 70))", encode_rule),
+    expressions = by_column("list(bmi = ~ weight / height^2)", encode_rule),
+    conditions = by_column("list(cigarettes = ~ smoker == 'yes')", encode_rule),
     codes = by_column("list(weight = 999)", as.list),
     value
   )
+}
+
+# Python reads R's spelling of an expression, and never runs it.
+encode_rule <- function(value) {
+  if (inherits(value, "formula")) {
+    if (length(value) != 2) fail("A rule is a one-sided formula, such as ~ a + b, not ", deparse1(value), ".")
+    return(deparse1(value[[2]], backtick = TRUE, control = NULL))
+  }
+  if (length(value) > 1 || is.list(value)) return(unname(lapply(value, encode_rule)))
+  if (is.factor(value)) as.character(value) else if (isTRUE(is.na(value))) NA_real_ else value
 }
 
 refuse_dots <- function(..., known) {

@@ -83,7 +83,7 @@ mice.impute.dpp <- function(y, ry, x, wy = NULL, # nolint: object_name_linter. m
   data$y <- y[c(which(ry), rep(NA, sum(wy)))]
   filled <- dpp_impute(
     data, "dpp-mice", categorical = if (!is.numeric(y)) "y", sampler = sampler, num_trees = num_trees,
-    n_donors = n_donors, maxit = 1, threads = 1, progress = FALSE
+    n_donors = n_donors, find_rules = FALSE, maxit = 1, threads = 1, progress = FALSE
   )
   filled$y[sum(ry) + seq_len(sum(wy))]
 }

@@ -145,7 +145,7 @@ fill_column <- function(x, fill) {
     if (!all(is.na(x)) && all(unclass(x) %% 1 == 0, na.rm = TRUE)) values <- round(values)
   } else if (fill$kind == "boolean") {
     values <- values == 1
-  } else if (is.integer(x) && all(values %% 1 == 0 & abs(values) <= .Machine$integer.max)) {
+  } else if (is.integer(x) && all(values %% 1 == 0 & abs(values) <= .Machine$integer.max, na.rm = TRUE)) {
     values <- as.integer(values)
   }
   if (!is.object(x) || inherits(x, "integer64")) {

@@ -13,6 +13,14 @@ from qstat.errors import InputError, unknown
 Tree: TypeAlias = list[Any]
 """["number", value], an operation's name and then its operands, or a leaf such as ["column", name]."""
 
+SIGNS: dict[type, str] = {
+    ast.Lt: "less",
+    ast.LtE: "less_equal",
+    ast.Gt: "greater",
+    ast.GtE: "greater_equal",
+    ast.Eq: "equal",
+    ast.NotEq: "not_equal",
+}
 _OPERATORS: dict[type, str] = {
     ast.Add: "add",
     ast.Sub: "subtract",
@@ -25,12 +33,7 @@ _OPERATORS: dict[type, str] = {
     ast.UAdd: "positive",
     ast.BitAnd: "logical_and",
     ast.BitOr: "logical_or",
-    ast.Lt: "less",
-    ast.LtE: "less_equal",
-    ast.Gt: "greater",
-    ast.GtE: "greater_equal",
-    ast.Eq: "equal",
-    ast.NotEq: "not_equal",
+    **SIGNS,
 }
 _FUNCTIONS = (
     "log",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Dialect:
     rows: Sequence[object] | None = None  # what the user calls each row that Python was given
     installs: Mapping[str, str] = field(default_factory=dict)  # the command for each extra
     column_codes: Callable[[str, object, list[object]], str] | None = None  # as `codes_setting`
+    column_rule: Callable[[str, object, Any], str] | None = None  # as `rule_setting`
 
 
 # One for the process and not for each thread, so that a job's threads word their errors alike.
@@ -58,6 +59,13 @@ def codes_setting(name: str, column: object, codes: Sequence[object]) -> str:
     if _dialect.column_codes:
         return _dialect.column_codes(option_name(name), column, list(codes))
     return setting(name, {column: list(codes)})
+
+
+def rule_setting(name: str, column: object, value: Any) -> str:
+    """`derived={'a': 'b + c'}`, in R `derived = list(a = ~ b + c)`, and in the command `--derived 'a=b + c'`."""
+    if _dialect.column_rule:
+        return _dialect.column_rule(option_name(name), column, value)
+    return setting(name, {column: value})
 
 
 def row_name(position: SupportsIndex) -> str:

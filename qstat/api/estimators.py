@@ -34,6 +34,9 @@ class _Imputer(TransformerMixin, BaseEstimator):
         categorical: Iterable[Hashable] | None = None,
         na: Mapping[Any, Any] | None = None,
         bounds: Mapping[Any, Any] | None = None,
+        derived: Mapping[Any, str] | None = None,
+        only_if: Mapping[Any, Any] | None = None,
+        find_rules: bool = True,
         add_indicator: bool = False,
         n_estimators: int | None = None,
         max_iter: int | None = None,
@@ -172,7 +175,9 @@ class DPPMissForest(_Imputer):
     exclude, categorical : lists of column names
         Columns to carry through untouched, and columns of numbers to treat as categories.
     bounds : {column: (low, high)}
-        The range of fills, in place of the observed range.
+        The range of fills, in place of the observed range. An end may be an expression.
+    derived, only_if, find_rules
+        Rules that the fills obey, as in `qstat.impute`.
     add_indicator : bool
         Append a column that marks the blanks of each column that had any in training.
     n_estimators, max_iter, min_samples_leaf, batch_size : int
@@ -207,6 +212,9 @@ class DPPMICE(_Imputer):
         categorical: Iterable[Hashable] | None = None,
         na: Mapping[Any, Any] | None = None,
         bounds: Mapping[Any, Any] | None = None,
+        derived: Mapping[Any, str] | None = None,
+        only_if: Mapping[Any, Any] | None = None,
+        find_rules: bool = True,
         add_indicator: bool = False,
         n_donors: int | None = None,
         n_estimators: int | None = None,

@@ -20,6 +20,9 @@ def impute(
     categorical: Iterable[Hashable] | None = None,
     na: Mapping[Any, Any] | None = None,
     bounds: Mapping[Any, Any] | None = None,
+    derived: Mapping[Any, str] | None = None,
+    only_if: Mapping[Any, Any] | None = None,
+    find_rules: bool = True,
     add_indicator: bool = False,
     n_estimators: int | None = None,
     max_iter: int | None = None,
@@ -57,7 +60,15 @@ def impute(
         Codes to treat as blanks, by column, such as ``{"weight": [999]}``.
     bounds : dict, optional
         The range of a column's fills, such as ``{"bmi": (10, 70)}``, in place of its observed range. None
-        leaves an end at the observed one.
+        leaves an end at the observed one. An end may be an expression: ``{"diastolic": (40, "systolic")}``.
+    derived : dict, optional
+        Columns that others give by a formula, such as ``{"bmi": "weight / (height / 100)**2"}``.
+    only_if : dict, optional
+        Columns that apply only where a condition holds, such as ``{"cigarettes": "smoker == 'yes'"}``.
+        Elsewhere they stay blank, or take a value given beside it: ``("smoker == 'yes'", 0)``. True says that
+        a column applies to every row.
+    find_rules : bool
+        Keep also to the formulas, orders and conditions that the observed rows show beyond chance.
     add_indicator : bool
         Append a column that marks the blanks of each column that has any.
     n_estimators : int, optional

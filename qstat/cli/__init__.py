@@ -13,6 +13,7 @@ from typing import Any
 
 from qstat import __version__
 from qstat.atomic import tidy_termination
+from qstat.cli import rules
 from qstat.errors import QstatError
 from qstat.wording import Dialect, speaking
 
@@ -41,7 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Searching the loaded libraries for garbage at exit would take a tenth of a short run.
     atexit.register(gc.freeze)
     try:
-        with tidy_termination(), speaking(Dialect(column_codes=_codes_flag)), warnings.catch_warnings():
+        with (
+            tidy_termination(),
+            speaking(Dialect(column_codes=_codes_flag, column_rule=rules.flag)),
+            warnings.catch_warnings(),
+        ):
             warnings.showwarning = _show_warning
             options.run(options)
     except (QstatError, OSError) as error:

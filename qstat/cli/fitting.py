@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from qstat.cli import reading
-from qstat.errors import InputError
+from qstat.cli import reading, rules
 from qstat.imputation.options import DECLARATIONS, Declaration
 
 
@@ -16,15 +15,6 @@ class _Form(NamedTuple):
     value: Callable[[Any, Any], Any] = lambda given, table: given
 
 
-def _range(given: str) -> tuple[str, tuple[float | None, float | None]]:
-    name, _, ends = given.rpartition("=")
-    try:
-        low, high = (float(end) if end else None for end in ends.split(":"))
-    except ValueError:
-        raise InputError(f"--bounds takes COLUMN=LOW:HIGH, such as age=18:100, not {given!r}.") from None
-    return name, (low, high)
-
-
 _SEVERAL = {"nargs": "+", "action": "extend"}
 _FORMS = {
     "choice": _Form({}),
@@ -32,9 +22,9 @@ _FORMS = {
     "seed": _Form({"type": int, "metavar": "SEED"}),
     "switch": _Form({"action": argparse.BooleanOptionalAction}),
     "columns": _Form({"metavar": "COLUMN", **_SEVERAL}, reading.names),
-    "ranges": _Form(
-        {"metavar": "COLUMN=LOW:HIGH", **_SEVERAL}, lambda given, table: dict(map(_range, given))
-    ),
+    "ranges": _Form({"metavar": "COLUMN=LOW:HIGH", **_SEVERAL}, rules.ranges),
+    "expressions": _Form({"metavar": "COLUMN=FORMULA", **_SEVERAL}, rules.expressions),
+    "conditions": _Form({"metavar": "COLUMN=CONDITION[:VALUE]", **_SEVERAL}, rules.conditions),
 }
 
 

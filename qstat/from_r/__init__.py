@@ -29,8 +29,22 @@ def _dialect(needs: dict[str, Any], rows: Any) -> Dialect:
         equals=" = ",
         rows=_listed(rows),
         column_codes=lambda option, column, codes: f"{option} = list({column!r} = c({repr(codes)[1:-1]}))",
+        column_rule=_rule_argument,
         installs={extra: f"pip install {names}" for extra, names in libraries.items()},
     )
+
+
+def _rule_argument(option: str, column: object, value: Any) -> str:
+    def formula(part: Any) -> str:
+        if isinstance(part, str):
+            return f"~ {part.replace('**', '^')}"
+        return "NA" if part is None else _CONSTANTS.get(repr(part), repr(part))
+
+    if isinstance(value, tuple):
+        spelled = f"list({formula(value[0])}, {formula(value[1]) if option == 'bounds' else repr(value[1])})"
+    else:
+        spelled = formula(value)
+    return f"{option} = list({column!r} = {spelled})"
 
 
 def call(

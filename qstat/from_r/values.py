@@ -11,6 +11,7 @@ from qstat.tables.coded import declare_codes
 from qstat.tables.column import DAY, spell
 
 Fields = dict[str, Any]
+_R_NA = np.int32(-(2**31))  # how R stores NA among integers
 
 
 def frame_of(coded: Fields) -> pd.DataFrame:
@@ -35,7 +36,8 @@ def fills_of(fills: Fills, frame: pd.DataFrame) -> list[Fields]:
         if len(rows := np.flatnonzero(cells)):
             position = frame.columns.get_loc(column.name)
             # The table's own writer gives the values their type.
-            alone = Fills(Schema([column]), np.ones((draws.size, 1), bool), [draws.reshape(1, -1)])
+            applies = ~np.isnan(draws.ravel())
+            alone = Fills(Schema([column]), applies[:, np.newaxis], [draws.reshape(1, -1)[:, applies]])
             written = alone.written_into(frame.iloc[np.tile(rows, fills.m), [position]])
             place = {"column": position + 1, "rows": (rows + 1).astype(np.int32)}
             columns.append(place | _typed(written.iloc[:, 0].array))
@@ -51,7 +53,7 @@ def _typed(cells: Any) -> Fields:
     coded = cells if declared else pd.Categorical(cells)
     return {
         "kind": "ordered" if coded.ordered else "category" if declared else "text",
-        "values": coded.codes.astype(np.int32) + 1,
+        "values": np.where(coded.codes < 0, _R_NA, coded.codes.astype(np.int32) + 1),
         "labels": [spell(label) for label in coded.categories],
     }
 

@@ -56,4 +56,6 @@ def fit_prepared(
         n_rows=prepared.table.n_rows,
         n_training_rows=len(prepared.rows),
     )
-    return model, None if values is None else Fills.of(prepared.schema, prepared.cells, [values])
+    return model, None if values is None else Fills.of(
+        prepared.schema, prepared.cells, [values], prepared.rules
+    )

@@ -11,6 +11,8 @@ from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
 from qstat.imputation.learners import LEARNERS, Learner, Settings
+from qstat.imputation.rules.declared import refuse_unsolvable_rows, rule_options
+from qstat.imputation.rules.rulebook import Rulebook
 from qstat.kernels import threads
 from qstat.tables import Schema
 
@@ -32,14 +34,20 @@ class Model:
     def fills(self, table: Any, *, where: Any = None, n_jobs: int | None = None) -> Fills:
         """Fills for new rows, from the stored chain. A row's do not depend on the rows beside it."""
         read = self.schema.read(table, where)
+        if self.rules:
+            refuse_unsolvable_rows(self.rules, read.matrix.T, read.mask.T)
         with threads(n_jobs) as pool:
             values = self.chain.fills(EncodedTable(read.matrix.T), read.mask, pool)
-        return Fills.of(self.schema, read.mask, [values])
+        return Fills.of(self.schema, read.mask, [values], self.rules)
 
     def transform(
         self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True
     ) -> Any:
         return self.fills(table, where=where, n_jobs=n_jobs).written_into(table, warn=warn)
+
+    @property
+    def rules(self) -> Rulebook | None:
+        return self.chain.rules
 
     @property
     def learner(self) -> type[Learner]:
@@ -64,7 +72,8 @@ class Model:
     @property
     def decisions(self) -> list[str]:
         """Every choice that the fit made by itself, a sentence each."""
-        return diagnostics.decisions(self.schema, self.chain.coding, self.n_rows, self.n_training_rows)
+        log = diagnostics.decisions(self.schema, self.chain.coding, self.n_rows, self.n_training_rows)
+        return (self.rules.decisions if self.rules else []) + log
 
     @property
     def options(self) -> dict[str, Any]:
@@ -79,5 +88,6 @@ class Model:
             "preset": self.preset,
             "add_indicator": self.add_indicator,
             **asdict(self.settings),
+            **(rule_options(self.rules) if self.rules else {}),
         }
         return {name: value for name, value in chosen.items() if value}

@@ -14,7 +14,9 @@ METHODS = ("detdpp-missforest", "dpp-missforest", "detdpp-mice", "dpp-mice")
 PRESETS = ("default", "paper")
 
 # R and the command line know how to read each kind, and nothing about single options.
-Kind = Literal["choice", "count", "switch", "columns", "ranges", "codes", "sampler", "seed"]
+Kind = Literal[
+    "choice", "count", "switch", "columns", "ranges", "codes", "expressions", "conditions", "sampler", "seed"
+]
 
 
 class Declaration(NamedTuple):
@@ -43,7 +45,14 @@ class Options:
     exclude: Iterable[Hashable] | None = _option("columns", "columns to carry through untouched")
     categorical: Iterable[Hashable] | None = _option("columns", "columns of numbers that are categories")
     na: Mapping[Any, Any] | None = _option("codes", "codes to treat as blanks", flag=None)
-    bounds: Mapping[Any, Any] | None = _option("ranges", "the range of fills; an end may be left out")
+    bounds: Mapping[Any, Any] | None = _option(
+        "ranges", "the range of fills; an end may be an expression, or left out"
+    )
+    derived: Mapping[Any, str] | None = _option("expressions", "columns that others give by a formula")
+    only_if: Mapping[Any, Any] | None = _option(
+        "conditions", "columns that apply only where a condition holds; elsewhere blank, or VALUE"
+    )
+    find_rules: bool = _option("switch", "keep to the rules that the observed rows show", True)
     add_indicator: bool = _option(
         "switch",
         "append a column that marks each column's blanks",

@@ -44,6 +44,9 @@ def multiple_impute(
     categorical: Iterable[Hashable] | None = None,
     na: Mapping[Any, Any] | None = None,
     bounds: Mapping[Any, Any] | None = None,
+    derived: Mapping[Any, str] | None = None,
+    only_if: Mapping[Any, Any] | None = None,
+    find_rules: bool = True,
     n_estimators: int | None = None,
     max_iter: int | None = None,
     min_samples_leaf: int | None = None,
@@ -67,7 +70,7 @@ def multiple_impute(
         The other methods give fills that vary too little, and are refused.
     shift : dict, optional
         Constants to add to those columns' fills, as in `Imputations.shifted`.
-    where, preset, sampler, exclude, categorical, na, bounds
+    where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, find_rules
         As in `impute`.
     n_estimators, max_iter, min_samples_leaf, n_donors, batch_size, random_state, n_jobs, progress, **unknown
         As in `impute`.
@@ -143,7 +146,7 @@ def _run_chains(table: Any, prepared: Prepared, options: Options, seeds: list[in
                 draws.append(prepared.at_cells(values))
                 traces.append(trace)
                 bar.update()
-    fills = Fills.of(schema, prepared.cells, draws)
+    fills = Fills.of(schema, prepared.cells, draws, prepared.rules)
     return Imputations(original, fills, diagnostics.chain_traces(schema, learner.coding, traces))
 
 

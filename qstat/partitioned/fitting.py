@@ -14,7 +14,7 @@ import pandas as pd
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 from qstat.hashing import row_keys, with_copies_parted
-from qstat.imputation.engine.prepare import Prepared, encoded_table, infer_schema
+from qstat.imputation.engine.prepare import Prepared, encoded_table, infer_schema, with_rules
 from qstat.imputation.engine.sample import row_budget, training_rows
 from qstat.imputation.fitting import fit_prepared
 from qstat.imputation.model import Model
@@ -41,7 +41,7 @@ def fit(table: Any, options: Options, *, for_new_rows: bool = True) -> Model:
         schema, sample, np.isnan(sample.values).T, np.argsort(sample.sampling_keys()), n_blank
     )
     # Partitions are filled as new rows are, even if the sample is the whole table.
-    model = fit_prepared(prepared, options, for_new_rows=for_new_rows, fill=False)[0]
+    model = fit_prepared(with_rules(prepared, options), options, for_new_rows=for_new_rows, fill=False)[0]
     survey.warn_of_blanks(schema)
     return replace(model, n_rows=survey.n_rows)
 

@@ -53,7 +53,10 @@ def test_missforest_refuses_donors():
 def test_more_donors_draw_from_further_away():
     x = np.linspace(0, 1, 400)
     table = np.column_stack([x, np.where(np.arange(400) % 4 == 1, np.nan, x)])
-    near, far = (qstat.impute(table, "dpp-mice", n_donors=n, random_state=0)[:, 1] - x for n in (1, 60))
+    near, far = (
+        qstat.impute(table, "dpp-mice", n_donors=n, find_rules=False, random_state=0)[:, 1] - x
+        for n in (1, 60)
+    )
     assert 5 * near.std() < far.std()
 
 

@@ -44,6 +44,7 @@ def test_any_table_comes_back_whole(n_rows, kinds, missing, method, seed):
         if result.isna().any():
             assert any(repr(name) in str(warning.message) for warning in caught)
         elif column.dtype.kind in "fi":
-            assert result.between(seen.min(), seen.max()).all()
+            # A formula may take a fill out of the observed range.
+            assert "collinear" in kinds or result.between(seen.min(), seen.max()).all()
         else:
             assert set(result) == set(seen)

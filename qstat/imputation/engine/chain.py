@@ -7,12 +7,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.filling import Filling, with_deductions
 from qstat.imputation.engine.start import Start
 from qstat.imputation.engine.steps import Step
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.numerics.codes import Coding
 from qstat.imputation.numerics.tracing import trace_fills
+from qstat.imputation.rules.rulebook import Rulebook
 from qstat.kernels import Threads
 from qstat.progress import progress_bar
 from qstat.tables.column import picked
@@ -68,13 +69,16 @@ class Chain:
     coding: Coding
     start: Start
     steps: list[Step]
+    rules: Rulebook | None = None
 
     def replay(self, table: EncodedTable) -> Filling:
-        filling = self.start.first_fill(table, self.coding)
+        filling = self.start.first_fill(with_deductions(table, self.rules), self.coding)
+        filling.obey(self.rules)
         wanted = filling.blank.any(axis=1)
         for step in self.steps:
             if wanted[step.columns].any():
                 step.apply(filling, Threads())
+        filling.settle()
         return filling
 
     def fills(

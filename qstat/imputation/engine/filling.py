@@ -1,5 +1,7 @@
 """Rows on their way through a chain. Fitting and `transform` both fill with this, so they agree exactly."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,6 +9,15 @@ import numpy as np
 from qstat.arrays import Floats, Ints
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.numerics.codes import Coding, encode_cells
+from qstat.imputation.rules.referee import Referee, deduced
+from qstat.imputation.rules.rulebook import Rulebook
+
+
+def with_deductions(table: EncodedTable, rules: Rulebook | None) -> EncodedTable:
+    """The blanks that observed cells settle are filled first, and count as observed."""
+    if rules is None:
+        return table
+    return replace(table, values=deduced(rules, table.values), known_keys=table.draw_keys())
 
 
 class Filling:
@@ -20,6 +31,10 @@ class Filling:
         self.pending = np.zeros_like(self.blank)  # Their values are stale, and about to be drawn again.
         self.cases = self.blank.view(np.uint8)  # which of its column's models fills each cell; 0 is none
         self.variances = np.empty((0, 0), np.float32)  # (columns, rows): of each blank, under the start
+        self._referee: Referee | None = None
+
+    def obey(self, rules: Rulebook | None) -> None:
+        self._referee = Referee(rules, self.table.values) if rules else None
 
     @cached_property
     def keys(self) -> Ints:
@@ -32,10 +47,69 @@ class Filling:
         return np.flatnonzero(self.blank[column])
 
     def limits(self, column: int, rows: Ints) -> tuple[Floats, Floats] | None:
-        """The lowest and highest lawful fill of each of those rows, if rules set any."""
-        return None
+        """The lowest and highest lawful fill of each of those rows, which are about to be written.
+
+        It is None if no rule reads the column. A category's limits are level numbers.
+        """
+        referee = self._referee_of(column, rows)
+        return referee.limits(column, rows, self.pending) if referee else None
 
     def write(self, column: int, rows: Ints, values: Floats) -> None:
-        """Every fill is written through here."""
+        """Every fill is written through here. One that breaks a rule is moved to the nearest that does not."""
+        if referee := self._referee_of(column, rows):
+            values = referee.lawful(column, rows, values, self.pending, lambda: self._distances(column, rows))
         self.values[column, rows], self.pending[column, rows] = values, False
         encode_cells(self.coding, column, values, rows, self.coded)
+        if referee and column in referee.book.applies:
+            # One code for "does not apply", which the deciding column tells apart from any value.
+            self.coded[rows[referee.inapplicable(column, rows)], self.coding.block_of(column)] = 0
+
+    def turns(self, columns: Ints) -> Iterator[tuple[int, Ints]]:
+        """The blanks of those columns, in the order in which expected values should become fills.
+
+        Columns that decide come before those that they decide. Of the categories that rules tie together, a
+        row's most doubtful goes last, so that it is the one to give way.
+        """
+        wanted = columns[self.blank[columns].any(axis=1)].tolist()
+        order = [column for column in self._referee.book.order if column in wanted] if self._referee else []
+        yield from ((column, self.missing(column)) for column in wanted if column not in order)
+        categories, doubts = [column for column in order if self.coding.n_levels[column]], {}
+        for column in categories:
+            doubts[column], rows = np.full(self.table.n_rows, -1.0), self.missing(column)
+            doubts[column][rows] = self._distances(column, rows).min(axis=0)
+        last = {}
+        for column in categories:
+            assert self._referee
+            tied = [doubts[j] for j in self._referee.book.tied(column) if j in doubts]
+            last[column] = (doubts[column] >= np.max(tied, axis=0)) & (len(tied) > 1)
+        for is_last in (False, True):
+            for column in categories:
+                if len(rows := np.flatnonzero(self.blank[column] & (last[column] == is_last))):
+                    yield column, rows
+        yield from ((column, self.missing(column)) for column in order if column not in doubts)
+
+    def settle(self) -> None:
+        """The last pass: every rule holds after it, and a cell that does not apply is blank."""
+        if self._referee is None:
+            return
+        referee = self._referee
+        self.pending[:] = False
+        referee.forget_fills()
+        for column in referee.book.order:
+            if len(rows := np.flatnonzero(~referee.observed[column] & ~np.isnan(self.values[column]))):
+                self.write(column, rows, self.values[column, rows])
+        blanks = {j: np.flatnonzero(~referee.observed[j]) for j in referee.book.applies}
+        for column, rows in blanks.items():
+            self.values[column, rows[referee.inapplicable(column, rows)]] = np.nan
+
+    def _referee_of(self, column: int, rows: Ints) -> Referee | None:
+        return self._referee if self._referee and len(rows) and column in self._referee.book.own else None
+
+    def _distances(self, column: int, rows: Ints) -> Floats:
+        """(levels, rows): how far each of a category's levels is from what `coded` holds."""
+        coding = self.coding
+        codes = coding.codes[coding.code_starts[column] : coding.code_starts[column + 1]]
+        expected = self.coded[rows, coding.block_of(column)]
+        return np.array(
+            [np.square(expected - code).sum(axis=1) for code in codes.reshape(-1, expected.shape[1])]
+        )

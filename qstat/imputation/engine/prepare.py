@@ -1,7 +1,7 @@
 """From a user's table and options to what a learner trains on. Single, multiple and Dask fits all start here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from qstat.errors import InputError
 from qstat.imputation.engine.sample import training_rows
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.options import Options
+from qstat.imputation.rules.declared import constant_ends
+from qstat.imputation.rules.gathering import gather_rules
+from qstat.imputation.rules.rulebook import Rulebook
 from qstat.tables import Schema
 
 
@@ -23,6 +26,7 @@ class Prepared:
     cells: Bools  # (rows, modelled columns): those to fill
     rows: Ints  # to learn from, in an order that follows their content
     n_blank: Ints  # in each column of the whole table, of which `table` may be a sample
+    rules: Rulebook | None = None
 
     @property
     def learns_from_all(self) -> bool:
@@ -49,7 +53,13 @@ def prepare(
     rows = training_rows(
         encoded.values, encoded.sampling_keys(), options.max_rows or budget(*read.matrix.shape)
     )
-    return Prepared(schema, encoded, read.mask, rows, np.count_nonzero(np.isnan(encoded.values), axis=1))
+    n_blank = np.count_nonzero(np.isnan(encoded.values), axis=1)
+    return with_rules(Prepared(schema, encoded, read.mask, rows, n_blank), options)
+
+
+def with_rules(prepared: Prepared, options: Options) -> Prepared:
+    rules = gather_rules(prepared.schema, prepared.table.values, prepared.rows, prepared.cells.T, options)
+    return replace(prepared, rules=rules)
 
 
 def encoded_table(matrix: Floats, options: Options) -> EncodedTable:
@@ -58,7 +68,9 @@ def encoded_table(matrix: Floats, options: Options) -> EncodedTable:
 
 def infer_schema(table: Any, options: Options) -> Schema:
     schema = Schema.infer(
-        table, **{name: getattr(options, name) for name in ("exclude", "categorical", "bounds", "na")}
+        table,
+        bounds=constant_ends(options.bounds),
+        **{name: getattr(options, name) for name in ("exclude", "categorical", "na")},
     )
     if not schema.modelled:
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in schema.columns[:5])

@@ -94,6 +94,5 @@ class Decode:
     columns: Ints
 
     def apply(self, filling: Filling, threads: Threads) -> None:
-        for column in self.columns[filling.blank[self.columns].any(axis=1)].tolist():
-            rows = filling.missing(column)
+        for column, rows in filling.turns(self.columns):
             filling.write(column, rows, decode_cells(filling.coding, column, filling.coded, rows))

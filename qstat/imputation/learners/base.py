@@ -13,7 +13,7 @@ from qstat.dpp.subsets import Batching
 from qstat.errors import InputError
 from qstat.hashing import scramble
 from qstat.imputation.engine.chain import Chain, Fitted, Trace, run_chain
-from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.filling import Filling, with_deductions
 from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.engine.sample import row_budget
 from qstat.imputation.engine.start import Start, StartFit
@@ -67,9 +67,11 @@ class Learner(ABC):
         self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
     ) -> None:
         self.for_new_rows = for_new_rows
-        self.table, self.settings = prepared.table.take(prepared.rows), self.settings_for(options)
+        self.rules, self.settings = prepared.rules, self.settings_for(options)
+        table = prepared.table.take(prepared.rows)
+        self.table = with_deductions(table, self.rules)
         self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
-        self.fills_other_rows = for_new_rows or prepared.n_blank.sum() > self.blank.sum()
+        self.fills_other_rows = for_new_rows or prepared.n_blank.sum() > np.isnan(table.values).sum()
         n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)
         self.coding, self.first = self.first_fill(n_levels, threads)
 
@@ -111,6 +113,7 @@ class Learner(ABC):
         filling = Filling(self.table, self.coding, self.first.completed.copy())
         filling.variances = self.first.variances
         start.scatter(filling)
+        filling.obey(self.rules)
         return filling
 
     def run(self, targets: list[int], seed: int, threads: Threads, advance: Advance, *, keep: bool) -> Run:
@@ -119,7 +122,8 @@ class Learner(ABC):
         filling = self.new_filling(start)
         schedule = self.schedule(filling, targets, seed, threads, advance)
         steps, trace = run_chain(schedule, filling, self.settings.max_iter, threads, keep=keep)
-        return Run(Chain(self.coding, start, steps), filling.values, trace)
+        filling.settle()
+        return Run(Chain(self.coding, start, steps, self.rules), filling.values, trace)
 
 
 def step_seed(seed: int, number: int, column: int) -> int:

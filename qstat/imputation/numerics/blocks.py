@@ -44,7 +44,7 @@ def visits(blank: Bools, blocks: Blocks, *, any_pattern: bool) -> list[Visit]:
                 lengths = {len(counts) - 1}
             rising = sorted(lengths | {0})
             served = np.add.reduceat(counts, rising)
-            kept = [k for k in range(len(rising) - 1, -1, -1) if served[k] or any_pattern]
+            kept = [k for k in range(len(rising) - 1, -1, -1) if served[k] or any_pattern] or [0]
             skips = [np.array(block[place + 1 : place + 1 + rising[k]], np.int64) for k in kept]
             shares = served[kept] / served.sum() if served.any() else np.equal(kept, 0).astype(float)
             found.append(Visit(column, skips, shares))

@@ -12,6 +12,8 @@ from qstat.imputation.model import Model
 from qstat.imputation.numerics.codes import N_KNOTS, Coding
 from qstat.imputation.numerics.column_models import PackedModels
 from qstat.imputation.numerics.donors import Donors
+from qstat.imputation.rules.rule import KINDS
+from qstat.imputation.rules.rulebook import Rulebook
 from qstat.tables import Schema
 
 
@@ -19,6 +21,8 @@ def check_model(model: Model) -> None:
     coding = model.chain.coding
     _check_coding(coding, model.schema)
     _check_start(model.chain.start, coding.n_dims)
+    if model.rules:
+        _check_rules(model.rules)
     for step in model.chain.steps:
         require(step.columns.ndim == 1, (step.columns >= 0) & (step.columns < len(coding.outputs)))
         check_step(step, coding)
@@ -43,6 +47,13 @@ def _check_coding(coding: Coding, schema: Schema) -> None:
         coding.code_starts.tolist() == [0, *np.cumsum(coding.n_levels * widths)],
         coding.codes.shape == (coding.code_starts[-1],),
     )
+
+
+def _check_rules(book: Rulebook) -> None:
+    n_columns = len(book.schema.modelled)
+    require(book.steps.shape == (n_columns,), (book.steps >= 0) & (book.steps <= 1))
+    require(*(rule.kind in KINDS and 0 <= rule.column < n_columns for rule in book.rules))
+    require(len(book.laws) == len(book.rules))  # Reading them refuses any that is unreadable.
 
 
 def _check_start(start: Start, n_dims: int) -> None:

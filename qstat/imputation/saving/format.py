@@ -1,5 +1,8 @@
 """The fields of a saved imputer, format 2. The names on the left are the file's, and never change."""
 
+from dataclasses import replace
+from typing import Any
+
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.draws import Match, Matcher
 from qstat.imputation.engine.start import Group, Start
@@ -10,6 +13,8 @@ from qstat.imputation.numerics.codes import Coding
 from qstat.imputation.numerics.column_models import PackedModels
 from qstat.imputation.numerics.conditioning import Gaussian
 from qstat.imputation.numerics.donors import Donors
+from qstat.imputation.rules.rule import Rule
+from qstat.imputation.rules.rulebook import Rulebook
 from qstat.imputation.saving.records import (
     FLOATS,
     INTEGER,
@@ -115,8 +120,26 @@ _CHAIN = record(Chain, coding=("coding", _CODING), start=("start", _START), step
 _TRACE = record(
     Trace, oob_error=("oob_error", FLOATS), fill_mean=("fill_mean", FLOATS), fill_sd=("fill_sd", FLOATS)
 )
+_RULE = record(
+    Rule,
+    kind=("kind", TEXT),
+    column=("column", INTEGER),
+    expression=("expression", TEXT),
+    otherwise=("otherwise", optional(TEXT)),
+    found=("found", SWITCH),
+    n_rows=("n_rows", INTEGER),
+    n_broken=("n_broken", INTEGER),
+)
+_RULES = record(dict, rules=("rules", listed(_RULE)), steps=("steps", FLOATS))
+
+
+def _model(schema: Schema, chain: Chain, rules: dict[str, Any] | None, **fields: Any) -> Model:
+    """Rules are saved as text, which only the schema gives a meaning."""
+    return Model(schema, replace(chain, rules=Rulebook(schema, **rules) if rules else None), **fields)
+
+
 MODEL = record(
-    Model,
+    _model,
     schema=("schema", Codec(Schema.state, Schema.from_state)),
     family=("family", TEXT),
     preset=("preset", TEXT),
@@ -124,6 +147,7 @@ MODEL = record(
     settings=("settings", _SETTINGS),
     add_indicator=("add_indicator", SWITCH),
     chain=("chain", _CHAIN),
+    rules=("rules", optional(_RULES)),
     trace=("history", _TRACE),
     n_blank=("n_blank", INTS),
     n_rows=("n_rows", INTEGER),

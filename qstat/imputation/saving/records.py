@@ -30,7 +30,7 @@ def listed(codec: Codec) -> Codec:
     return Codec._make(lambda values, way=way: list(map(way, values)) for way in codec)
 
 
-def record(kind: Callable[..., Any], **fields: tuple[str, Codec]) -> Codec:
+def record(kind: Callable[..., Any], /, **fields: tuple[str, Codec]) -> Codec:
     """Each keyword is a name in the file, and comes with the attribute of `kind` that it holds."""
     return Codec(
         lambda value: {name: codec.write(getattr(value, own)) for name, (own, codec) in fields.items()},

@@ -29,6 +29,7 @@ def from_format_1(state: State) -> State:
             "start": {"mean": chain["start"]["mean"], "groups": groups, "seed": None},
             "steps": steps,
         },
+        "rules": None,
         "trace": dict(zip(("oob_error", "fill_mean", "fill_sd"), traced, strict=True)),
         "n_blank": model["n_blank"],
         "n_rows": model["n_rows"],

@@ -1,0 +1,89 @@
+"""Holding a rulebook over rows while they are filled."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats, Ints
+from qstat.imputation.rules.laws import columns_in, value_of
+from qstat.imputation.rules.mending import is_broken, lawful_levels, nearest_lawful, needs_search
+from qstat.imputation.rules.rulebook import Rulebook
+
+
+class Referee:
+    """A fill binds the others in its row only until one of them is drawn again.
+
+    So each round starts from the observed cells alone, and no chain can stick where it set out.
+    """
+
+    def __init__(self, book: Rulebook, values: Floats) -> None:
+        self.book, self.observed, self.known = book, ~np.isnan(values), values.copy()
+
+    def limits(self, column: int, rows: Ints, pending: Bools) -> tuple[Floats, Floats]:
+        """For cells that are about to be written."""
+        linked = self.book.linked[column]
+        again = ~np.isnan(self.known[column, rows]) & ~self.observed[column, rows]
+        block = np.ix_(linked, rows)
+        stale = (again | pending[block]) & ~self.observed[block]
+        self.known[block] = np.where(stale, np.nan, self.known[block])
+        return self.book.limits(column, self.known, self.observed, rows)
+
+    def lawful(
+        self, column: int, rows: Ints, values: Floats, pending: Bools, distances: Callable[[], Floats]
+    ) -> Floats:
+        """The nearest lawful values, which then count as known.
+
+        `distances` gives how far each of a category's levels is from what the models expect: (levels, rows).
+        """
+        book, described = self.book, self.book.schema.modelled[column]
+        low, high = self.limits(column, rows, pending)
+        if len(described.levels) > 2:
+            allowed = lawful_levels(book, column, self.known, self.observed, rows)
+            if len(wrong := np.flatnonzero(~allowed[values.astype(np.intp), np.arange(len(rows))])):
+                values = values.copy()
+                values[wrong] = np.where(allowed, distances(), np.inf).argmin(axis=0)[wrong]
+        elif described.levels:
+            values = np.where(low < 0, values, np.clip(values, low, high))  # An unseen level is no fill.
+        else:
+            step = 1.0 if described.whole else book.steps[column] * (column in book.in_equations)
+            values = np.clip(np.rint(values / step) / round(1 / step) if step else values, low, high)
+            values = self._mended(column, rows, values, low, high)
+        self.known[column, rows] = np.where(self.observed[column, rows], self.known[column, rows], values)
+        return values
+
+    def _mended(self, column: int, rows: Ints, values: Floats, low: Floats, high: Floats) -> Floats:
+        for law in filter(needs_search, self.book.own[column]):
+            cells, observed = self.known[:, rows], self.observed[:, rows]
+            cells[column] = values
+            is_last = ~np.isnan(cells[list(law.columns)]).any(axis=0) & (low < high)
+            if len(wrong := np.flatnonzero(is_last & is_broken(law, cells, observed))):
+                ends = low[wrong], high[wrong]
+                found = nearest_lawful(law, column, cells[:, wrong], observed[:, wrong], ends)
+                if self.book.schema.modelled[column].whole:
+                    away = np.where(found > values[wrong], np.ceil(found - 1e-6), np.floor(found + 1e-6))
+                    cells[column, wrong] = away
+                    beyond = away + np.sign(found - values[wrong]) * is_broken(law, cells, observed)[wrong]
+                    found = np.rint(found) if law.rule.kind == "derived" else beyond
+                values[wrong] = found
+        return values
+
+    def forget_fills(self) -> None:
+        self.known[~self.observed] = np.nan
+
+    def inapplicable(self, column: int, rows: Ints) -> Bools:
+        """Where what is known already says that a column with a condition does not apply."""
+        condition = self.book.applies[column]
+        marks = ~np.isnan(self.known[np.ix_(columns_in(condition), rows)]).any(axis=0)
+        marks[marks] = value_of(condition, self.known[:, rows[marks]]) == 0
+        return marks
+
+
+def deduced(book: Rulebook, values: Floats) -> Floats:
+    """`values`, with each blank that has one lawful value filled. A cell that might not apply is left."""
+    known, observed = values.copy(), ~np.isnan(values)
+    for column in book.order:
+        is_bounded = all(law.rule.option == "bounds" for law in book.own[column])
+        if not is_bounded and column not in book.applies and len(rows := np.flatnonzero(~observed[column])):
+            low, high = book.limits(column, known, observed, rows)
+            known[column, rows] = np.where(low == high, low, np.nan)
+    return known

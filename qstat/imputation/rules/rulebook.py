@@ -1,0 +1,166 @@
+"""All the rules of a table, and the values that they leave to a cell given what is known of its row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats, Ints
+from qstat.expressions import Tree
+from qstat.imputation.rules.intervals import Cells, Range
+from qstat.imputation.rules.laws import Law, columns_in, laws_of
+from qstat.imputation.rules.narrowing import narrowed
+from qstat.imputation.rules.rule import Rule
+from qstat.tables import Schema
+
+_FARTHER_FOUND = 12  # found rules that are consulted for a column, besides its own
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    """Its methods take `known`: (columns, rows) values, with NaN for each cell that is still to be filled."""
+
+    schema: Schema
+    rules: Sequence[Rule]
+    steps: Floats  # (columns,) as in `Resolution`
+
+    @cached_property
+    def _read(self) -> tuple[list[Law], dict[int, Tree]]:
+        return laws_of(self.rules, self.schema)
+
+    @property
+    def laws(self) -> list[Law]:
+        return self._read[0]
+
+    @property
+    def applies(self) -> dict[int, Tree]:
+        """The condition of each column that does not apply to every row."""
+        return self._read[1]
+
+    @cached_property
+    def own(self) -> dict[int, list[Law]]:
+        """The laws that read each column, for the columns that have any."""
+        own: dict[int, list[Law]] = {}
+        for law in self.laws:
+            for column in law.columns:
+                own.setdefault(column, []).append(law)
+        return own
+
+    @cached_property
+    def order(self) -> list[int]:
+        """The columns with laws. Categories, and then those that decide others, come first."""
+        depth = dict.fromkeys(self.own, 0)
+        for _ in range(2):
+            for rule, _, columns, *_ in self.laws:
+                if rule.kind in ("derived", "only_if"):
+                    depth[rule.column] = 1 + max((depth[j] for j in columns if j != rule.column), default=0)
+        return sorted(depth, key=lambda j: (not self.schema.modelled[j].levels, depth[j], j))
+
+    @cached_property
+    def in_equations(self) -> set[int]:
+        return {j for law in self.laws if law.rule.kind == "derived" for j in law.columns}
+
+    @cached_property
+    def linked(self) -> dict[int, list[int]]:
+        """For each column, all that a path of laws leads to, itself first and the nearest next."""
+        linked = {}
+        for column in self.own:
+            reached, seen = [column], {column}
+            for each in reached:
+                new = dict.fromkeys(j for law in self.own[each] for j in law.columns if j not in seen)
+                reached.extend(new)
+                seen.update(new)
+            linked[column] = reached
+        return linked
+
+    @cached_property
+    def consulted(self) -> dict[int, list[Law]]:
+        """For each column, laws from the farthest to its own. Declared ones go first, so they win a conflict."""
+        consulted = {}
+        for column, linked in self.linked.items():
+            near = list({id(law): law for j in linked for law in self.own[j]}.values())
+            declared = [law for law in near if not law.rule.found][::-1]
+            found = [law for law in near if law.rule.found][: len(self.own[column]) + _FARTHER_FOUND][::-1]
+            consulted[column] = declared + found + declared * (len(near) > 1)
+        return consulted
+
+    def counted(self, counts: list[tuple[int, int]]) -> "Rulebook":
+        """With each rule's rows checked, and rows that break it."""
+        rules = [replace(r, n_rows=n, n_broken=k) for r, (n, k) in zip(self.rules, counts, strict=True)]
+        return replace(self, rules=rules)
+
+    def spelled(self, rule: Rule) -> str:
+        return rule.spelled(self.schema.modelled[rule.column].name)
+
+    @property
+    def decisions(self) -> list[str]:
+        return [rule.sentence(self.schema.modelled[rule.column].name) for rule in self.rules]
+
+    def tied(self, column: int) -> set[int]:
+        """It, and the columns that share with it a law which could be read either way round."""
+        return {column}.union(*(law.columns for law in self.own[column] if not law.rule.leaves_blank))
+
+    def dependents(self, column: int) -> list[int]:
+        """The columns that `column` may leave blank."""
+        return [j for j, condition in self.applies.items() if column in columns_in(condition)]
+
+    def usual(self, column: int) -> Range:
+        """Fills stay in this range unless a law takes them out of it."""
+        return self.schema.modelled[column].low, self.schema.modelled[column].high
+
+    def possible(self, column: int) -> Range:
+        """A found rule is not trusted to change a column's sign."""
+        low, high = self.usual(column)
+        if self.schema.modelled[column].levels:
+            return low, high
+        return 0.0 if low >= 0 and all(law.rule.found for law in self.own[column]) else -np.inf, np.inf
+
+    def limits(self, column: int, known: Floats, observed: Bools, rows: Ints) -> tuple[Floats, Floats]:
+        """The lowest and highest lawful value in each of `rows`."""
+        laws = self.consulted[column]
+        ranges, conflicts = self.narrow(laws, known, observed, rows, widely=False)
+        low, high = ranges[column]
+        if len(stuck := np.flatnonzero(np.any(conflicts, axis=0))):
+            least, most = self.narrow(laws, known, observed, rows[stuck], widely=True)[0][column]
+            usual = self.usual(column)
+            low[stuck], high[stuck] = np.clip(usual[0], least, most), np.clip(usual[1], least, most)
+        return self._on_grid(column, low, high)
+
+    def narrow(
+        self, laws: list[Law], known: Floats, observed: Bools, rows: Ints, *, widely: bool
+    ) -> tuple[dict[int, Range], Bools]:
+        """Each column's range, and (laws, rows) marks of where a law could not hold, and so was passed over."""
+        ranges, unknown, conflicts = {}, {}, np.zeros((len(laws), len(rows)), bool)
+        for column in {j for law in laws for j in law.columns}:
+            values = known[column, rows]
+            unknown[column] = np.isnan(values)
+            ends = self.possible(column) if widely else self.usual(column)
+            ranges[column] = tuple(np.where(unknown[column], end, values) for end in ends)
+        with np.errstate(all="ignore"):
+            for law, conflict in zip(laws, conflicts, strict=True):
+                is_open = np.any([unknown[column] for column in law.columns], axis=0)
+                if not is_open.any():
+                    continue
+                cells = Cells(ranges, lambda column: observed[column, rows], law.unit)
+                new, impossible = narrowed(law.tree, cells)
+                conflict[:] = is_open & impossible
+                for column, ends in new.items():
+                    changed = unknown[column] & ~conflict
+                    ranges[column] = tuple(map(np.where, (changed, changed), ends, ranges[column]))
+        return ranges, conflicts
+
+    def _on_grid(self, column: int, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Ends move in to values that the column could hold, so that writing it to a file breaks no rule."""
+        described = self.schema.modelled[column]
+        if described.levels:
+            return low, high
+        size = max((abs(end) for end in self.usual(column) if 0 < abs(end) < np.inf), default=1.0)
+        step = 1.0 if described.whole else self.steps[column] or 10 ** (np.floor(np.log10(size)) - 6)
+        slack = 2e-13 * max(law.unit for law in self.own[column])
+        inner = np.ceil((low - slack) / step), np.floor((high + slack) / step)
+        ends = (end / round(1 / step) if step < 1 else end * step for end in inner)
+        if described.whole:
+            low, high = np.rint(low), np.rint(high)
+        low, high = map(np.where, [inner[0] <= inner[1]] * 2, ends, (low, high))
+        return low + 0.0, high + 0.0  # without a negative zero
