@@ -4,6 +4,7 @@ Numba's own `parallel=True` is not used, because it aborts in a forked R session
 """
 
 import json
+import math
 import os
 import sys
 from collections import deque
@@ -133,9 +134,15 @@ class Threads:
             helper.result()
         return [results[place] for place in range(len(work))]
 
-    def over_ranges(self, function: Callable[[int, int], Result], size: int, least: int = 1) -> list[Result]:
-        """Call `function(start, stop)` on up to one slice a thread, each of at least `least` items."""
+    def over_ranges(
+        self, function: Callable[[int, int], Result], size: int, least: int = 1, most: int = sys.maxsize
+    ) -> list[Result]:
+        """Call `function(start, stop)` on up to one slice a thread, each of at least `least` items.
+
+        Ctrl-C is heard only between slices, so long work takes more of them, of at most `most` items.
+        """
         parts = max(1, min(self.count, size // least))
+        parts = min(max(1, size), parts * math.ceil(max(1, size) / (parts * most)))
         return self.map(lambda span: function(*span), pairwise(size * i // parts for i in range(parts + 1)))
 
 

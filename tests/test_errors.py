@@ -1,9 +1,13 @@
+import ast
+import re
 import shlex
 from importlib.metadata import distribution
+from pathlib import Path
 
 import pytest
 
 from qstat import errors
+from qstat.imputation.options import DECLARATIONS
 
 
 def test_a_clone_is_told_to_install_its_extra():
@@ -23,3 +27,16 @@ def test_an_installed_copy_is_told_the_libraries(extra, libraries, tmp_path, mon
     assert (pip, install) == ("pip", "install")
     assert [need.partition("<")[0] for need in needs] == libraries
     assert all("extra" not in need and ("sys_platform" in need) == ("xgboost" in need) for need in needs)
+
+
+def test_no_message_spells_out_an_option_that_r_renames():
+    """Write `option_name("max_iter")` or `setting(...)` from qstat.wording, and R's users read `maxit`."""
+    renamed = "|".join(name for name, declared in DECLARATIONS.items() if declared.r_name)
+    found = []
+    for path in Path(errors.__file__).parent.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
+        # Docstrings, and lists of names such as "a b".split(), are no messages.
+        others = {node.value for node in nodes if isinstance(node, ast.Expr | ast.Attribute)}
+        texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in others]
+        found += [(path.name, text) for text in texts if " " in text and re.search(rf"\b({renamed})\b", text)]
+    assert not found

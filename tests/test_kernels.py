@@ -119,6 +119,15 @@ def test_an_interrupt_stops_the_long_task_of_another_thread():
         assert pool.map(abs, [-1, -2, -3]) == [1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("size", "count", "most"), [(0, 2, 5), (3, 2, 1), (100, 1, 7), (101, 3, 10), (9, 2, 99)]
+)
+def test_slices_cover_the_work_and_stay_short(size, count, most):
+    slices = Threads(count).over_ranges(range, size, most=most)
+    assert [item for part in slices for item in part] == list(range(size))
+    assert max(map(len, slices)) <= most
+
+
 def test_the_progress_bar_does_not_count_compiling(monkeypatch):
     now, details = [time.monotonic()], {"dispatcher": second_array}
     monkeypatch.setattr(compiling, "time", type("time", (), {"monotonic": lambda: now[0]}))

@@ -30,6 +30,7 @@ from qstat.forest.trees import out_of_bag, sum_leaves
 from qstat.hashing import distinct_row_keys
 from qstat.kernels import threads
 
+_ROWS_A_CALL = 10_000
 _ROWS_A_THREAD = 256
 # Features with the same ranks would give a batch's extremes to its first tree every time.
 _RANK_BLUR = 0.02
@@ -132,6 +133,7 @@ class _Forest(BaseEstimator):
                 lambda start, stop: sum_leaves(self.trees_, features, np.arange(start, stop)),
                 len(features),
                 _ROWS_A_THREAD,
+                _ROWS_A_CALL,
             )
         return np.concatenate(parts, dtype=np.float64) / len(self.trees_.roots)
 

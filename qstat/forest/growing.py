@@ -12,7 +12,7 @@ from qstat.hashing import scramble
 from qstat.kernels import Threads, inlined, kernel
 
 NO_LIMIT = 1 << 30
-_CELLS_A_THREAD = 20_000
+_CELLS_A_THREAD, _CELLS_A_CALL = 20_000, 3_000_000
 
 
 class Growth(NamedTuple):
@@ -39,7 +39,8 @@ def grow_forest(
     def grow_some(start: int, stop: int) -> Trees:
         return Trees(*grow(features, ranked, targets, counts[start:stop], growth, seed, start)[0])
 
-    return join(threads.over_ranges(grow_some, len(counts), least=1 + _CELLS_A_THREAD // features.size))
+    least, most = (1 + cells // features.size for cells in (_CELLS_A_THREAD, _CELLS_A_CALL))
+    return join(threads.over_ranges(grow_some, len(counts), least, most))
 
 
 @inlined
