@@ -14,8 +14,7 @@ OWED = {
     "qstat.DPPForestRegressor",
     "qstat.DPPMICE",
     "qstat.DPPMissForest",
-    "qstat.pool",
-    "qstat.pool_wald",
+    "qstat.compare_regressors",
     "qstat.tipping_point",
 }
 
