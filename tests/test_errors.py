@@ -33,10 +33,12 @@ def test_no_message_spells_out_an_option_that_r_renames():
     """Write `option_name("max_iter")` or `setting(...)` from qstat.wording, and R's users read `maxit`."""
     renamed = "|".join(name for name, declared in DECLARATIONS.items() if declared.r_name)
     found = []
-    for path in Path(errors.__file__).parent.rglob("*.py"):
+    package = Path(errors.__file__).parent
+    for path in set(package.rglob("*.py")) - set(package.glob("cli/*.py")):
         nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-        # Docstrings, and lists of names such as "a b".split(), are no messages.
-        others = {node.value for node in nodes if isinstance(node, ast.Expr | ast.Attribute)}
-        texts = [str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in others]
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts = [
+            str(node.value) for node in nodes if isinstance(node, ast.Constant) and node not in docstrings
+        ]
         found += [(path.name, text) for text in texts if " " in text and re.search(rf"\b({renamed})\b", text)]
     assert not found

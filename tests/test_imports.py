@@ -26,9 +26,6 @@ HEIGHT = {part: len(LAYERS) - depth for depth, layer in enumerate(LAYERS) for pa
 MAY_IMPORT_QUANTUM = {"cli", "from_r", "compare", "quantum"}
 OPTIONAL = {"qiskit", "rpy2", "xgboost", "matplotlib", "dask", "polars", "rbridge"}
 
-# Still to be put right. These may only shrink. A cycle is named by one of its modules.
-OWED_CYCLES: set[str] = set()
-
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for package in ("qstat", "rbridge")
@@ -88,7 +85,7 @@ def test_hidden_imports_and_long_cycles_are_found():
 
 
 def test_there_is_no_import_cycle():
-    assert not [sorted(cycle) for cycle in cycles_in(IMPORTS) if not cycle & OWED_CYCLES]
+    assert not [sorted(cycle) for cycle in cycles_in(IMPORTS)]
 
 
 def test_imports_point_down_the_layers():
