@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from qstat.datasets.glm import overdispersed
+from qstat.errors import InputError
 from qstat.glm import QGLM, tsne_components
 
 
