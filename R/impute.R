@@ -44,6 +44,12 @@ dpp_impute <- function(data, method = "detdpp-missforest", ..., where = NULL) {
 #'   `list(~ smoker == "yes", 0)`. `TRUE` says that a column applies to every row.}
 #' \item{`find_rules`}{Whether to keep also to the formulas, orders and conditions that the observed rows show
 #'   beyond chance. By default, `TRUE`.}
+#' \item{`clusters`}{The patient's id, where a patient has several rows, or that of a site. Several are
+#'   outermost first, such as `c("site", "patient")`. By default it is found from the table. `FALSE` treats rows
+#'   as independent. See `vignette("visits", "qstat")`.}
+#' \item{`time`}{When each row was recorded: numbers, dates, an ordered factor, or labels such as "Week 2". By
+#'   default it is found with the clusters. `FALSE` says that a cluster's rows have no order.}
+#' \item{`lookahead`}{Whether later visits may fill earlier ones. By default they may, except in [dpp_imputer()].}
 #' \item{`sampler`}{`"deterministic"`, `"dpp"`, `"uniform"`, `"bootstrap"` or a [quantum_sampler()], in place
 #'   of the method's own.}
 #' \item{`preset`}{`"paper"` gives the published algorithm and settings.}
@@ -80,6 +86,8 @@ encode_option <- function(value, name, declaration, data) {
   }
   switch(declaration$kind,
     columns = chosen_columns(value, data, name),
+    column = if (is.numeric(value)) unlist(chosen_columns(value, data, name)) else value,
+    grouping = if (is.logical(value)) value else chosen_columns(value, data, name),
     ranges = by_column("list(bmi = c(10, 70))", encode_rule),
     expressions = by_column("list(bmi = ~ weight / height^2)", encode_rule),
     conditions = by_column("list(cigarettes = ~ smoker == 'yes')", encode_rule),

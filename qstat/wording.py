@@ -18,6 +18,7 @@ class Dialect:
     installs: Mapping[str, str] = field(default_factory=dict)  # the command for each extra
     column_codes: Callable[[str, object, list[object]], str] | None = None  # as `codes_setting`
     column_rule: Callable[[str, object, Any], str] | None = None  # as `rule_setting`
+    settings: Mapping[str, str] = field(default_factory=dict)  # whole ones, by their Python spelling
 
 
 # One for the process and not for each thread, so that a job's threads word their errors alike.
@@ -51,7 +52,8 @@ def literal(value: object) -> str:
 
 def setting(name: str, value: object) -> str:
     """`learn_link=False`, or in R `learn_link = FALSE`."""
-    return f"{option_name(name)}{_dialect.equals}{literal(value)}"
+    own = _dialect.settings.get(f"{name}={value!r}")
+    return own or f"{option_name(name)}{_dialect.equals}{literal(value)}"
 
 
 def codes_setting(name: str, column: object, codes: Sequence[object]) -> str:

@@ -37,6 +37,9 @@ class _Imputer(TransformerMixin, BaseEstimator):
         derived: Mapping[Any, str] | None = None,
         only_if: Mapping[Any, Any] | None = None,
         find_rules: bool = True,
+        clusters: Hashable | Iterable[Hashable] = "auto",
+        time: Hashable | None = None,
+        lookahead: bool | None = None,
         add_indicator: bool = False,
         n_estimators: int | None = None,
         max_iter: int | None = None,
@@ -64,7 +67,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         return self._finish(X, self._fit(X, fill=True, where=where))
 
     def transform(self, X: Any, *, where: Any = None) -> Any:
-        """Fill new rows without refitting. A row's result does not depend on the rows beside it.
+        """Fill new rows without refitting. A patient's result does not depend on the other patients.
 
         Named columns come back in the fitted table's order, and any others after them.
         """
@@ -178,6 +181,10 @@ class DPPMissForest(_Imputer):
         The range of fills, in place of the observed range. An end may be an expression.
     derived, only_if, find_rules
         Rules that the fills obey, as in `qstat.impute`.
+    clusters, time : column names
+        The patient's id and the time of each visit, as in `impute`. By default they are found from the table.
+    lookahead : bool
+        Whether later visits may fill earlier ones. By default they may not, so a pipeline cannot see the future.
     add_indicator : bool
         Append a column that marks the blanks of each column that had any in training.
     n_estimators, max_iter, min_samples_leaf, batch_size : int
@@ -215,6 +222,9 @@ class DPPMICE(_Imputer):
         derived: Mapping[Any, str] | None = None,
         only_if: Mapping[Any, Any] | None = None,
         find_rules: bool = True,
+        clusters: Hashable | Iterable[Hashable] = "auto",
+        time: Hashable | None = None,
+        lookahead: bool | None = None,
         add_indicator: bool = False,
         n_donors: int | None = None,
         n_estimators: int | None = None,

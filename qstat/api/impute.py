@@ -23,6 +23,9 @@ def impute(
     derived: Mapping[Any, str] | None = None,
     only_if: Mapping[Any, Any] | None = None,
     find_rules: bool = True,
+    clusters: Hashable | Iterable[Hashable] = "auto",
+    time: Hashable | None = None,
+    lookahead: bool | None = None,
     add_indicator: bool = False,
     n_estimators: int | None = None,
     max_iter: int | None = None,
@@ -69,6 +72,14 @@ def impute(
         a column applies to every row.
     find_rules : bool
         Keep also to the formulas, orders and conditions that the observed rows show beyond chance.
+    clusters : column name, list of names, "auto" or False
+        The patient's id, where a patient has several rows, or that of a site. A list is outermost first, such
+        as ``["site", "patient"]``. By default it is found from the table. False treats rows as independent.
+    time : column name or False, optional
+        When each row was recorded: numbers, dates, or labels such as "Week 2". By default it is found with the
+        clusters. False says that a cluster's rows have no order.
+    lookahead : bool, optional
+        Whether later visits may fill earlier ones. By default they may here, and may not in the estimators.
     add_indicator : bool
         Append a column that marks the blanks of each column that has any.
     n_estimators : int, optional

@@ -19,6 +19,7 @@ from qstat.wording import Dialect, speaking
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
 _COMMANDS = ("impute", "pool", "qglm", "compare", "reproduce", "compile", "doctor")
+_FLAGS = {"clusters=False": "--no-clusters", "lookahead=False": "--no-lookahead"}
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -44,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with (
             tidy_termination(),
-            speaking(Dialect(column_codes=_codes_flag, column_rule=rules.flag)),
+            speaking(Dialect(column_codes=_codes_flag, column_rule=rules.flag, settings=_FLAGS)),
             warnings.catch_warnings(),
         ):
             warnings.showwarning = _show_warning

@@ -22,6 +22,10 @@ _FORMS = {
     "seed": _Form({"type": int, "metavar": "SEED"}),
     "switch": _Form({"action": argparse.BooleanOptionalAction}),
     "columns": _Form({"metavar": "COLUMN", **_SEVERAL}, reading.names),
+    "column": _Form({"metavar": "COLUMN"}),
+    "grouping": _Form(
+        {"metavar": "COLUMN", **_SEVERAL}, lambda given, table: given and reading.names(given, table)
+    ),
     "ranges": _Form({"metavar": "COLUMN=LOW:HIGH", **_SEVERAL}, rules.ranges),
     "expressions": _Form({"metavar": "COLUMN=FORMULA", **_SEVERAL}, rules.expressions),
     "conditions": _Form({"metavar": "COLUMN=CONDITION[:VALUE]", **_SEVERAL}, rules.conditions),
@@ -46,6 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             "--" + attribute.replace("_", "-"), help=summary, **_FORMS[declaration.kind].arguments
         )
+    group.add_argument(
+        "--no-clusters", dest="clusters", action="store_const", const=False, help="treat rows as independent"
+    )
 
 
 def given(arguments: argparse.Namespace, table: Any) -> dict[str, Any]:

@@ -18,7 +18,10 @@ def fit(
     """The fitted model and, with `fill`, the table's fills."""
     budget = LEARNERS[options.family, options.preset].row_budget
     return fit_prepared(
-        prepare(table, options, budget, where=where), options, for_new_rows=for_new_rows, fill=fill
+        prepare(table, options, budget, where=where, for_new_rows=for_new_rows),
+        options,
+        for_new_rows=for_new_rows,
+        fill=fill,
     )
 
 
@@ -26,7 +29,7 @@ def fit_prepared(
     prepared: Prepared, options: Options, *, for_new_rows: bool, fill: bool
 ) -> tuple[Model, Fills | None]:
     """Without `for_new_rows`, complete columns get no model."""
-    targets = [column for column, count in enumerate(prepared.n_blank) if count or for_new_rows]
+    targets = list(range(len(prepared.n_blank))) if for_new_rows else prepared.incomplete
     from_run = fill and prepared.learns_from_all
     with threads(options.n_jobs) as pool:
         learner = LEARNERS[options.family, options.preset](prepared, options, pool, for_new_rows=for_new_rows)
@@ -55,6 +58,7 @@ def fit_prepared(
         n_blank=prepared.n_blank,
         n_rows=prepared.table.n_rows,
         n_training_rows=len(prepared.rows),
+        clustering=prepared.clustering,
     )
     return model, None if values is None else Fills.of(
         prepared.schema, prepared.cells, [values], prepared.rules

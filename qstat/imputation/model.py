@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from qstat.arrays import Ints
+from qstat.arrays import Floats, Ints
 from qstat.imputation import diagnostics
+from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
@@ -30,14 +31,22 @@ class Model:
     n_blank: Ints  # in each modelled column of the training table
     n_rows: int
     n_training_rows: int
+    clustering: Clustering | None = None
+
+    def encoded(self, table: Any, matrix: Floats) -> EncodedTable:
+        """New rows as the chain reads them. `matrix` is the schema's of `table`."""
+        if self.clustering is None:
+            return EncodedTable(matrix.T)
+        visits = self.clustering.layout.visits(self.schema, table, matrix.T)
+        return EncodedTable(self.clustering.extended(matrix.T, visits), visits=visits)
 
     def fills(self, table: Any, *, where: Any = None, n_jobs: int | None = None) -> Fills:
-        """Fills for new rows, from the stored chain. A row's do not depend on the rows beside it."""
+        """Fills for new rows, from the stored chain. A patient's do not depend on the other patients."""
         read = self.schema.read(table, where)
         if self.rules:
             refuse_unsolvable_rows(self.rules, read.matrix.T, read.mask.T)
         with threads(n_jobs) as pool:
-            values = self.chain.fills(EncodedTable(read.matrix.T), read.mask, pool)
+            values = self.chain.fills(self.encoded(table, read.matrix), read.mask, pool)
         return Fills.of(self.schema, read.mask, [values], self.rules)
 
     def transform(
@@ -72,8 +81,9 @@ class Model:
     @property
     def decisions(self) -> list[str]:
         """Every choice that the fit made by itself, a sentence each."""
+        clusters = self.clustering.describe(self.schema) if self.clustering else []
         log = diagnostics.decisions(self.schema, self.chain.coding, self.n_rows, self.n_training_rows)
-        return (self.rules.decisions if self.rules else []) + log
+        return clusters + (self.rules.decisions if self.rules else []) + log
 
     @property
     def options(self) -> dict[str, Any]:
@@ -90,4 +100,9 @@ class Model:
             **asdict(self.settings),
             **(rule_options(self.rules) if self.rules else {}),
         }
-        return {name: value for name, value in chosen.items() if value}
+        chosen = {name: value for name, value in chosen.items() if value}
+        if self.clustering:
+            clusters, time = self.clustering.layout.names(self.schema)
+            chosen |= {"clusters": clusters, "time": False if time is None else time}
+            chosen |= {"lookahead": self.clustering.lookahead}
+        return chosen

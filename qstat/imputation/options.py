@@ -15,7 +15,18 @@ PRESETS = ("default", "paper")
 
 # R and the command line know how to read each kind, and nothing about single options.
 Kind = Literal[
-    "choice", "count", "switch", "columns", "ranges", "codes", "expressions", "conditions", "sampler", "seed"
+    "choice",
+    "count",
+    "switch",
+    "columns",
+    "column",
+    "grouping",
+    "ranges",
+    "codes",
+    "expressions",
+    "conditions",
+    "sampler",
+    "seed",
 ]
 
 
@@ -53,6 +64,13 @@ class Options:
         "conditions", "columns that apply only where a condition holds; elsewhere blank, or VALUE"
     )
     find_rules: bool = _option("switch", "keep to the rules that the observed rows show", True)
+    clusters: Any = _option(
+        "grouping", "the patient's id, after that of any site; found if not given", "auto"
+    )
+    time: Any = _option("column", "the time of each visit; found if not given")
+    lookahead: bool | None = _option(
+        "switch", "let later visits fill earlier ones; by default, unless --save"
+    )
     add_indicator: bool = _option(
         "switch",
         "append a column that marks each column's blanks",

@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from joblib import Parallel, delayed
 
 from qstat.arrays import Floats, Seed
@@ -47,6 +46,9 @@ def multiple_impute(
     derived: Mapping[Any, str] | None = None,
     only_if: Mapping[Any, Any] | None = None,
     find_rules: bool = True,
+    clusters: Hashable | Iterable[Hashable] = "auto",
+    time: Hashable | None = None,
+    lookahead: bool | None = None,
     n_estimators: int | None = None,
     max_iter: int | None = None,
     min_samples_leaf: int | None = None,
@@ -70,7 +72,7 @@ def multiple_impute(
         The other methods give fills that vary too little, and are refused.
     shift : dict, optional
         Constants to add to those columns' fills, as in `Imputations.shifted`.
-    where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, find_rules
+    where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, find_rules, clusters, time, lookahead
         As in `impute`.
     n_estimators, max_iter, min_samples_leaf, n_donors, batch_size, random_state, n_jobs, progress, **unknown
         As in `impute`.
@@ -92,7 +94,7 @@ def multiple_impute(
     seed = root_seed(as_sampler(options.chosen_sampler), random_state)
     seeds = [scramble(seed, chain) for chain in range(check_count("m", m, 2))]
     # Chains that learned from a sample of the rows would overstate the doubt, so all rows train.
-    prepared = prepare(table, options, lambda n_rows, n_columns: n_rows, where=where)
+    prepared = prepare(table, options, lambda n_rows, n_columns: n_rows, where=where, for_pooling=True)
     check_shift(prepared.schema, prepared.cells, shift or {})  # before the work
     imputations = _run_chains(table, prepared, options, seeds)
     if slow := [name for name, mixed in imputations.rhat["mixed"].items() if not mixed]:
@@ -124,7 +126,7 @@ def _check(table: Any, options: Options) -> None:
 
 
 def _run_chains(table: Any, prepared: Prepared, options: Options, seeds: list[int]) -> Imputations:
-    schema, targets = prepared.schema, np.flatnonzero(prepared.n_blank).tolist()
+    schema, targets = prepared.schema, prepared.incomplete
     if len(targets) == 1:  # Its predictors never change, so further rounds would only redraw it.
         options = replace(options, max_iter=1)
     original = schema.copy_of(table)

@@ -1,6 +1,7 @@
-"""Filling each partition by itself, lazily."""
+"""Filling each partition by itself, or each patient's rows together, lazily."""
 
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pandas as pd
 from qstat.errors import InputError
 from qstat.imputation import indicators
 from qstat.imputation.model import Model
+from qstat.partitioned.regrouping import map_clusters
 from qstat.partitioned.tasks import check_frame, dd, located, shared
 from qstat.tables import Schema
 from qstat.tables.frames import is_partitioned
@@ -20,6 +22,9 @@ def transform(model: Model, table: Any, *, where: Any = None) -> Any:
     empty = dd.utils.make_meta(table)
     # Filling no rows gives the result's types, and refuses a table that lacks a column.
     meta = _filled(empty, model, flags | dict.fromkeys(masks, True))
+    if model.clustering and (name := model.clustering.kept_together(model.schema)) in list(table.columns):
+        fill = partial(_filled_cluster_rows, model=model, flags=flags, names=list(masks))
+        return map_clusters(fill, table, name, list(masks.values()), meta)
     arguments = (shared(model), shared(flags), shared(list(masks)), *masks.values())
     return table.map_partitions(_fill_partition, *arguments, meta=meta, enforce_metadata=False)
 
@@ -43,6 +48,22 @@ def _fill_partition(
 ) -> pd.DataFrame:
     with located(partition_info["number"]):
         return _filled(part, model, flags | dict(zip(names, masks, strict=True)))
+
+
+def _filled_cluster_rows(
+    part: pd.DataFrame,
+    masks: list[pd.Series],
+    *,
+    model: Model,
+    flags: dict[Hashable, Any],
+    names: list[Hashable],
+) -> pd.DataFrame:
+    try:
+        return _filled(part, model, flags | dict(zip(names, masks, strict=True)))
+    except InputError as error:
+        raise InputError(
+            f"Among the rows of some patients, once they were brought together: {error}"
+        ) from None
 
 
 def _filled(part: pd.DataFrame, model: Model, where: dict[Hashable, Any]) -> pd.DataFrame:

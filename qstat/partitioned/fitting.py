@@ -14,12 +14,13 @@ import pandas as pd
 from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 from qstat.hashing import row_keys, with_copies_parted
-from qstat.imputation.engine.prepare import Prepared, encoded_table, infer_schema, with_rules
+from qstat.imputation.clusters.choosing import choose
+from qstat.imputation.engine.prepare import Prepared, encoded_table, with_rules
 from qstat.imputation.engine.sample import row_budget, training_rows
 from qstat.imputation.fitting import fit_prepared
 from qstat.imputation.model import Model
 from qstat.imputation.options import Options
-from qstat.partitioned.survey import PartitionedTable
+from qstat.partitioned.clusters import PartitionedSource, prepared_clusters
 from qstat.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
 from qstat.tables import Schema
 
@@ -29,17 +30,18 @@ _CELLS_A_BUCKET = 1_000_000
 def fit(table: Any, options: Options, *, for_new_rows: bool = True) -> Model:
     check_frame(table)
     parts = table.to_delayed()
-    census = PartitionedTable(table, parts)
-    schema, survey = infer_schema(census, options), census.survey
+    source = PartitionedSource(table, parts, options)
+    chosen = choose(source, options, for_new_rows=for_new_rows)
+    schema, survey = chosen.schema, source.survey
     n_blank = survey.n_unknown(schema)
     # The paper's settings learn from every row, which here would gather the table.
     budget = options.max_rows or row_budget(survey.n_rows, len(n_blank))
-    sample = encoded_table(
-        _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget), options
-    )
-    prepared = Prepared(
-        schema, sample, np.isnan(sample.values).T, np.argsort(sample.sampling_keys()), n_blank
-    )
+    if not (prepared := chosen.layout and prepared_clusters(source, chosen, budget, n_blank, options)):
+        sample = encoded_table(
+            _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget), options
+        )
+        rows = np.argsort(sample.sampling_keys())
+        prepared = Prepared(schema, sample, np.isnan(sample.values).T, rows, n_blank)
     # Partitions are filled as new rows are, even if the sample is the whole table.
     model = fit_prepared(with_rules(prepared, options), options, for_new_rows=for_new_rows, fill=False)[0]
     survey.warn_of_blanks(schema)

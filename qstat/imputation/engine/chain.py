@@ -32,6 +32,9 @@ class Trace(NamedTuple):
     def empty(cls, n_rounds: int, n_columns: int) -> Self:
         return cls._make(np.full((3, n_rounds, n_columns), np.nan))
 
+    def of_columns(self, n_columns: int) -> Self:
+        return type(self)(*(part[:, :n_columns] for part in self))
+
     @property
     def rounds(self) -> Ints:
         """How many each column ran."""
@@ -86,13 +89,20 @@ class Chain:
     ) -> list[Floats]:
         """Each column's values for its `cells`, a chunk of the table at a time."""
 
-        def fill_chunk(chunk: tuple[slice, EncodedTable]) -> list[Floats]:
+        def fill_chunk(chunk: tuple[slice | Ints, EncodedTable]) -> list[Floats]:
             rows, part = chunk
-            filled = self.replay(part).values
+            filled = self.replay(part).values[: cells.shape[1]]
             bar.update(part.n_rows)
+            if table.visits:  # A patient's rows may lie anywhere.
+                scattered[:, rows] = filled
+                return []
             return picked(filled.T, cells[rows])
+
+        scattered = np.empty(cells.T.shape if table.visits else 0)
 
         size = max(64, min(_CELLS_A_CHUNK // self.coding.n_dims, -(-table.n_rows // threads.count)))
         with progress_bar(table.n_rows, "Filling", shown=progress) as bar:
             parts = threads.map(fill_chunk, table.chunks(size))
+        if table.visits:
+            return picked(scattered.T, cells)
         return [np.concatenate(column) for column in zip(*parts, strict=True)]

@@ -10,7 +10,11 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.dpp.classical import as_sampler
 from qstat.dpp.subsets import uses_chance
 from qstat.errors import InputError
-from qstat.imputation.engine.sample import training_rows
+from qstat.imputation.clusters.choosing import choose
+from qstat.imputation.clusters.clustering import Clustering
+from qstat.imputation.clusters.source import InMemory
+from qstat.imputation.engine.clustered import clustered
+from qstat.imputation.engine.sample import ClusterSample, training_rows
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.options import Options
 from qstat.imputation.rules.declared import constant_ends
@@ -27,16 +31,35 @@ class Prepared:
     rows: Ints  # to learn from, in an order that follows their content
     n_blank: Ints  # in each column of the whole table, of which `table` may be a sample
     rules: Rulebook | None = None
+    # With clusters, `table.visits` has each row's patient and time, and `table` may have columns after the
+    # modelled ones, which are read and never filled.
+    clustering: Clustering | None = None
+    for_pooling: bool = False
+    is_whole: bool = True  # whether `table` has every row that is to be filled
+
+    @property
+    def incomplete(self) -> list[int]:
+        """The columns that need a model. A constant's blanks may all have been settled by copying."""
+        columns = np.flatnonzero(self.n_blank).tolist()
+        if self.clustering and self.is_whole:
+            return [column for column in columns if np.isnan(self.table.values[column]).any()]
+        return columns
 
     @property
     def learns_from_all(self) -> bool:
         return len(self.rows) == self.table.n_rows
 
+    def has_blanks_beyond(self, trained: Bools) -> bool:
+        """Whether there are rows to fill besides the training rows, whose blanks are marked."""
+        if self.clustering:
+            return not (self.is_whole and self.learns_from_all)
+        return bool(self.n_blank.sum() > trained.sum())
+
     def at_cells(self, trained: Floats) -> list[Floats]:
         """Each column's values at its `cells`, from the (columns, rows) values of all rows in training order."""
         places = np.empty_like(self.rows)
         places[self.rows] = np.arange(len(self.rows))
-        return [values[places[cells]] for values, cells in zip(trained, self.cells.T, strict=True)]
+        return [trained[column][places[cells]] for column, cells in enumerate(self.cells.T)]
 
 
 def prepare(
@@ -45,20 +68,32 @@ def prepare(
     budget: Callable[[int, int], int],
     *,
     where: Any = None,
+    for_new_rows: bool = False,
+    for_pooling: bool = False,
 ) -> Prepared:
     """`budget` gives the most rows to learn from, for a number of rows and of columns."""
-    schema = infer_schema(table, options)
-    read = schema.read(table, where)
-    encoded = encoded_table(read.matrix, options)
-    rows = training_rows(
-        encoded.values, encoded.sampling_keys(), options.max_rows or budget(*read.matrix.shape)
+    chosen = choose(
+        InMemory(table, infer_schema), options, for_new_rows=for_new_rows, for_pooling=for_pooling
     )
-    n_blank = np.count_nonzero(np.isnan(encoded.values), axis=1)
-    return with_rules(Prepared(schema, encoded, read.mask, rows, n_blank), options)
+    schema = chosen.schema
+    read = schema.read(table, where)
+    n_blank = np.count_nonzero(np.isnan(read.matrix), axis=0)
+    most_rows = options.max_rows or budget(*read.matrix.shape)
+    if chosen.layout:
+        sample = ClusterSample.of(most_rows, len(read.matrix), n_blank, chosen.n_clusters)
+        if found := clustered(table, read.matrix.T, chosen, sample, n_blank, options):
+            prepared = Prepared(
+                schema, found.table, read.mask, found.rows, n_blank, clustering=found.clustering
+            )
+            return with_rules(replace(prepared, for_pooling=for_pooling), options)
+    encoded = encoded_table(read.matrix, options)
+    rows = training_rows(encoded.values, encoded.sampling_keys(), most_rows)
+    return with_rules(Prepared(schema, encoded, read.mask, rows, n_blank, for_pooling=for_pooling), options)
 
 
 def with_rules(prepared: Prepared, options: Options) -> Prepared:
-    rules = gather_rules(prepared.schema, prepared.table.values, prepared.rows, prepared.cells.T, options)
+    values = prepared.table.values[: len(prepared.n_blank)]
+    rules = gather_rules(prepared.schema, values, prepared.rows, prepared.cells.T, options)
     return replace(prepared, rules=rules)
 
 
@@ -71,6 +106,7 @@ def infer_schema(table: Any, options: Options) -> Schema:
         table,
         bounds=constant_ends(options.bounds),
         **{name: getattr(options, name) for name in ("exclude", "categorical", "na")},
+        warn=False,
     )
     if not schema.modelled:
         reasons = "; ".join(f"{column.name!r}: {column.reason}" for column in schema.columns[:5])

@@ -1,5 +1,6 @@
 """What a fit asks of a learner."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
@@ -12,6 +13,7 @@ from qstat.dpp.classical import as_sampler
 from qstat.dpp.subsets import Batching
 from qstat.errors import InputError
 from qstat.hashing import scramble
+from qstat.imputation.engine.agreeing import agreements
 from qstat.imputation.engine.chain import Chain, Fitted, Trace, run_chain
 from qstat.imputation.engine.filling import Filling, with_deductions
 from qstat.imputation.engine.prepare import Prepared
@@ -71,8 +73,10 @@ class Learner(ABC):
         table = prepared.table.take(prepared.rows)
         self.table = with_deductions(table, self.rules)
         self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
-        self.fills_other_rows = for_new_rows or prepared.n_blank.sum() > np.isnan(table.values).sum()
+        self.fills_other_rows = for_new_rows or prepared.has_blanks_beyond(np.isnan(table.values))
         n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)
+        self.clustering, self.n_modelled = prepared.clustering, len(n_levels)
+        n_levels = np.append(n_levels, np.zeros(len(self.blank) - len(n_levels), np.int64))
         self.coding, self.first = self.first_fill(n_levels, threads)
 
     @classmethod
@@ -121,9 +125,13 @@ class Learner(ABC):
         start = self.start_for(seed)
         filling = self.new_filling(start)
         schedule = self.schedule(filling, targets, seed, threads, advance)
+        agreed = agreements(self.clustering, targets, pooled=self.settings.n_donors is None)
+        schedule = itertools.chain(schedule, map(Fitted, agreed))
         steps, trace = run_chain(schedule, filling, self.settings.max_iter, threads, keep=keep)
         filling.settle()
-        return Run(Chain(self.coding, start, steps, self.rules), filling.values, trace)
+        return Run(
+            Chain(self.coding, start, steps, self.rules), filling.values, trace.of_columns(self.n_modelled)
+        )
 
 
 def step_seed(seed: int, number: int, column: int) -> int:

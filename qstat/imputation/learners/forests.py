@@ -35,18 +35,18 @@ class ResidualForests(Learner):
         return coding, gaussian_start(coded, coding, threads, for_hiding=self.masks_targets)
 
     def plans(self, targets: list[int]) -> list[Batching]:
-        shape, n_trees = self.blank.shape[::-1], self.n_forests * self.settings.n_estimators
-        bounded = RANK_K * -(-shape[0] // _MOST_TREE_ROWS)
+        shape, n_trees = (self.table.n_units, len(self.blank)), self.n_forests * self.settings.n_estimators
+        bounded = RANK_K * -(-self.table.n_rows // _MOST_TREE_ROWS)
         size = self.settings.batch_size or max(half_batch_size(shape[1]), bounded)
         return [Batching.plan(shape, n_trees, size, self.sampler, by_ranks=True)]
 
     def subsets(self, seed: int, threads: Threads) -> list[Ints]:
         """For each forest, how often each tree trains on each row."""
-        features = self.first.completed[:, self.coding.starts[:-1]]
+        features = self.table.by_unit(self.first.completed[:, self.coding.starts[:-1]])
         counts = pick_subsets(
             features, np.arange(len(features)), self.plans([])[0], self.sampler, seed, threads
         )
-        return np.split(counts, self.n_forests)
+        return np.split(self.table.by_row(counts), self.n_forests)
 
     @cached_property
     def predictors(self) -> list[Ints]:

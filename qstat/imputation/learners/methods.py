@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.learners.base import ColumnMethod, Learner
+from qstat.imputation.learners.multilevel import multilevel_methods
 from qstat.imputation.options import Options
 
 # Each gives the methods of the columns that it serves. A later one has the last word on a column.
-_PROVIDERS: Sequence[Callable[[Learner, Prepared, Options], dict[int, ColumnMethod]]] = ()
+_PROVIDERS: Sequence[Callable[[Learner, Prepared, Options], dict[int, ColumnMethod]]] = (multilevel_methods,)
 
 
 def column_methods(learner: Learner, prepared: Prepared, options: Options) -> dict[int, ColumnMethod]:

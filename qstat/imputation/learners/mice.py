@@ -50,7 +50,7 @@ class MICE(ResidualForests):
         self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
     ) -> None:
         super().__init__(prepared, options, threads, for_new_rows=for_new_rows)
-        targets = [column for column, count in enumerate(prepared.n_blank) if count or for_new_rows]
+        targets = list(range(self.n_modelled)) if for_new_rows else prepared.incomplete
         blocks = blocks_of(
             self.blank, self.closeness, targets, self._coupling, any_pattern=self.fills_other_rows
         )

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from qstat.imputation.clusters.kalman import N_PARAMETERS
+from qstat.imputation.engine.agreeing import Agree
 from qstat.imputation.engine.draws import Match
 from qstat.imputation.engine.start import Start
 from qstat.imputation.engine.steps import Decode, Predict, Route, Soften
@@ -19,7 +21,8 @@ from qstat.tables import Schema
 
 def check_model(model: Model) -> None:
     coding = model.chain.coding
-    _check_coding(coding, model.schema)
+    _check_clustering(model)
+    _check_coding(coding, model.schema, model.clustering.n_added if model.clustering else 0)
     _check_start(model.chain.start, coding.n_dims)
     if model.rules:
         _check_rules(model.rules)
@@ -33,10 +36,25 @@ def require(*conditions: Any) -> None:
         raise ValueError("its arrays do not fit together")
 
 
-def _check_coding(coding: Coding, schema: Schema) -> None:
-    n_columns, widths = len(schema.modelled), np.diff(coding.starts)
+def _check_clustering(model: Model) -> None:
+    clustering, schema = model.clustering, model.schema
+    n_levels = len(clustering.layout.clusters) if clustering else 0
+    require([0 <= step.level < n_levels for step in model.chain.steps if isinstance(step, Agree)])
+    if clustering:
+        clusters, time, level_times = clustering.layout
+        positions = np.append(clusters, time or 0)
+        require(n_levels > 0, (positions >= 0) & (positions < len(schema.columns)))
+        require(time is None or level_times.shape == (len(schema.columns[time].levels),))
+        require(clustering.constants.shape == (len(schema.modelled),), clustering.span > 0)
+        for history in clustering.histories:
+            require(0 <= history.column < len(schema.modelled), history.parameters.shape == (N_PARAMETERS,))
+            require(history.heights.shape == (len(history.knots), max(1, len(history.levels))))
+
+
+def _check_coding(coding: Coding, schema: Schema, n_added: int) -> None:
+    n_columns, widths = len(schema.modelled) + n_added, np.diff(coding.starts)
     require(
-        coding.n_levels.tolist() == [len(column.levels) for column in schema.modelled],
+        coding.n_levels.tolist() == [len(column.levels) for column in schema.modelled] + [0] * n_added,
         coding.starts.shape == (n_columns + 1,) and coding.outputs.shape == (n_columns,),
         {part.shape for part in (coding.low, coding.high, coding.centre, coding.spread)} == {(n_columns,)},
         coding.quantiles.shape == coding.scores.shape == (n_columns, N_KNOTS),
@@ -90,7 +108,7 @@ def check_step(step: Any, coding: Coding) -> None:
 
 
 @check_step.register
-def _(step: Decode | Route | Soften, coding: Coding) -> None:
+def _(step: Agree | Decode | Route | Soften, coding: Coding) -> None:
     """Of their arrays, kernels read the columns alone."""
 
 

@@ -3,6 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
+from qstat.imputation.clusters.clustering import Clustering
+from qstat.imputation.clusters.history import History
+from qstat.imputation.clusters.layout import Layout
+from qstat.imputation.engine.agreeing import Agree
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.draws import Match, Matcher
 from qstat.imputation.engine.start import Group, Start
@@ -107,8 +111,34 @@ _MATCH = record(
     n_donors=("n_donors", INTEGER),
     seed=("seed", INTEGER),
 )
+_AGREE = record(Agree, columns=("columns", INTS), level=("level", INTEGER), pooled=("pooled", SWITCH))
+_LAYOUT = record(
+    Layout, clusters=("clusters", INTS), time=("time", optional(INTEGER)), level_times=("level_times", FLOATS)
+)
+_HISTORY = record(
+    History,
+    column=("column", INTEGER),
+    levels=("levels", INTS),
+    logged=("logged", SWITCH),
+    centre=("centre", NUMBER),
+    spread=("spread", NUMBER),
+    knots=("knots", FLOATS),
+    heights=("heights", FLOATS),
+    parameters=("parameters", FLOATS),
+)
+_CLUSTERING = record(
+    Clustering,
+    layout=("layout", _LAYOUT),
+    lookahead=("lookahead", SWITCH),
+    constants=("constants", INTS),
+    time_origin=("origin", NUMBER),
+    time_span=("span", NUMBER),
+    histories=("histories", listed(_HISTORY)),
+    adds_time=("adds_time", SWITCH),
+)
 _STEP = one_of(
     {
+        "agree": (Agree, _AGREE),
         "predict": (Predict, _PREDICT),
         "route": (Route, _ROUTE),
         "soften": (Soften, _SOFTEN),
@@ -152,4 +182,5 @@ MODEL = record(
     n_blank=("n_blank", INTS),
     n_rows=("n_rows", INTEGER),
     n_training_rows=("n_training_rows", INTEGER),
+    clustering=("clustering", optional(_CLUSTERING)),
 )

@@ -34,6 +34,7 @@ def from_format_1(state: State) -> State:
         "n_blank": model["n_blank"],
         "n_rows": model["n_rows"],
         "n_training_rows": model["n_training_rows"],
+        "clustering": None,
     }
 
 

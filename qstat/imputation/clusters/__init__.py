@@ -1,0 +1,1 @@
+"""Tables whose rows come in clusters: a patient's visits, or a site's patients."""

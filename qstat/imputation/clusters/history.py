@@ -1,0 +1,108 @@
+"""What a patient's other visits say of one column. The imputers read that as further columns of the table."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats, Ints
+from qstat.imputation.clusters.series import EXCHANGEABLE, FULL, MOST_STACKED, STATIONARY, Series, stacked
+from qstat.imputation.clusters.trend import LEAST_PATIENTS, hat_basis, knots_for, smoothed_heights
+
+_MOST_LEVELS = 16  # of a category, that get a column each
+_MOST_KNOTS = 40
+# A few parameters need no more than this, however long the table is.
+_TREND_ROWS, _COVARIANCE_ROWS, _LEAST_SERIES = 4000, 1000, 30
+
+
+class History(NamedTuple):
+    """A trend and seven parameters, which describe all patients and hold no one's values."""
+
+    column: int
+    levels: Ints  # of a category: those whose chance is followed. Empty for a number.
+    logged: bool
+    centre: float
+    spread: float
+    knots: Floats
+    heights: Floats  # (knots, series)
+    parameters: Floats
+
+    @property
+    def width(self) -> int:
+        return self.heights.shape[1]
+
+    @classmethod
+    def fit(cls, column: int, values: Floats, n_levels: int, series: Series, *, timed: bool) -> Self | None:
+        """None if the column has too few values to learn from."""
+        seen = is_known(values, n_levels)
+        series, values = series.take(seen), values[seen]
+        some = series.leading(_TREND_ROWS, _LEAST_SERIES)
+        series, values = series.take(some), values[some]
+        if np.count_nonzero(~series.first) < 3 or values.min() == values.max():
+            return None
+        levels = followed_levels(values, n_levels, _MOST_LEVELS)
+        logged = not n_levels and grows_by_factors(values, series.first)
+        targets = targets_of(values, levels, logged)
+        centre, spread = (0.0, 1.0) if n_levels else (float(targets.mean()), float(targets.std()))
+        targets = (targets - centre) / spread
+        n_free = EXCHANGEABLE if not timed else STATIONARY if n_levels else FULL
+        shared = timed and np.count_nonzero(series.first) >= LEAST_PATIENTS
+        knots = knots_for(series.time, series.patients, _MOST_KNOTS) if shared else np.zeros(1)
+        basis = hat_basis(series.time, knots)
+
+        def trend(parameters: Floats) -> Floats:
+            white = series.whitened(parameters, np.hstack([basis, targets]))
+            return smoothed_heights(white[:, : len(knots)], white[:, len(knots) :], knots)
+
+        heights = trend(series.starting_parameters(targets[:, 0] - targets[:, 0].mean(), n_free))
+        some = series.leading(_COVARIANCE_ROWS // min(targets.shape[1], MOST_STACKED), _LEAST_SERIES)
+        fewer, residuals = stacked(series.take(some), targets[some] - basis[some] @ heights)
+        parameters = fewer.fitted(residuals, n_free, fewer.starting_parameters(residuals, n_free))[0]
+        return cls(column, levels, logged, centre, spread, knots, trend(parameters), parameters)
+
+    def predictions(self, values: Floats, series: Series, *, lookahead: bool) -> Floats:
+        """(width, rows): each row's value as its patient's other rows foretell it, or NaN if they have none."""
+        seen = values > 0 if self.logged else is_known(values, len(self.levels))
+        trend = np.column_stack([np.interp(series.time, self.knots, heights) for heights in self.heights.T])
+        targets = (
+            targets_of(np.where(seen, values, 1), self.levels, self.logged) - self.centre
+        ) / self.spread
+        expected = series.expected(self.parameters, targets - trend, seen, lookahead=lookahead)[0]
+        expected = (expected + trend) * self.spread + self.centre
+        expected[~_has_others(series, seen, lookahead)] = np.nan
+        return np.exp(np.minimum(expected.T, 700)) if self.logged else expected.T
+
+
+def is_known(values: Floats, n_levels: int) -> Bools:
+    """An unseen level is as unknown as a blank."""
+    return values >= 0 if n_levels else ~np.isnan(values)
+
+
+def followed_levels(values: Floats, n_levels: int, most: int) -> Ints:
+    """The commonest first. Of two levels, one says all."""
+    if n_levels <= 2:
+        return np.arange(1, n_levels)
+    counts = np.bincount(values.astype(np.int64))
+    return np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
+
+
+def targets_of(values: Floats, levels: Ints, logged: bool) -> Floats:
+    """(rows, series): a number or its log, or an indicator of each level."""
+    column = values[:, np.newaxis]
+    return (column == levels).astype(float) if len(levels) else np.log(column) if logged else column
+
+
+def grows_by_factors(values: Floats, first: Bools) -> bool:
+    """Whether changes within patients are clearly likelier on the log scale, as a laboratory value's are."""
+    if values.min() <= 0 or first[1:].all():
+        return False
+    logs = np.log(values)
+    plain, relative = (np.diff(each)[~first[1:]].std() for each in (values / values.max(), logs))
+    return bool(relative * np.exp(logs.mean()) / values.max() < 0.9 * plain)
+
+
+def _has_others(series: Series, seen: Bools, lookahead: bool) -> Bools:
+    patients = np.cumsum(series.first) - 1
+    if lookahead:
+        return np.bincount(patients, seen)[patients] > seen
+    before = np.cumsum(seen) - seen
+    return before > before[series.first][patients]

@@ -1,0 +1,53 @@
+"""Preparing a table whose rows come in clusters."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qstat.arrays import Floats, Ints
+from qstat.dpp.classical import as_sampler
+from qstat.dpp.subsets import uses_chance
+from qstat.imputation.clusters.choosing import Chosen
+from qstat.imputation.clusters.clustering import Clustering, time_scale
+from qstat.imputation.clusters.constants import VARIES, constant_levels
+from qstat.imputation.engine.sample import ClusterSample
+from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.options import Options
+from qstat.kernels import threads
+from qstat.tables import column_keys
+
+
+class Clustered(NamedTuple):
+    table: EncodedTable
+    rows: Ints  # to learn from, by patient and time
+    clustering: Clustering
+
+
+def clustered(
+    table: Any, values: Floats, chosen: Chosen, sample: ClusterSample, n_blank: Ints, options: Options
+) -> Clustered | None:
+    """None where the clusters would change nothing. `values` are the table's (modelled columns, rows)."""
+    schema, layout = chosen.schema, chosen.layout
+    assert layout is not None
+    visits, patient = layout.visits(schema, table, values), schema.columns[layout.clusters[-1]]
+    rows = visits.order
+    if sample.share < 1:
+        rows = rows[sample.marks(values, column_keys(table, patient.name), final=True)[rows]]
+    trained, theirs = values.take(rows, axis=1), visits.take(rows)
+    constants = constant_levels(trained, theirs, lookahead=chosen.lookahead)
+    if not chosen.shares_within_sites:
+        constants[constants != VARIES] = len(layout.clusters) - 1
+    wanted = (n_blank > 0) | chosen.for_new_rows
+    if patient.is_modelled and not chosen.for_pooling and (constants[wanted] == VARIES).all():
+        return None  # The site is a predictor, as in any table.
+    clustering = Clustering(layout, chosen.lookahead, constants, *time_scale(theirs))
+    if chosen.follows_histories:
+        with threads(options.n_jobs) as pool:
+            clustering = clustering.with_histories(
+                schema, trained, theirs, np.flatnonzero(wanted).tolist(), pool
+            )
+    chosen.announce()
+    varies = uses_chance(as_sampler(options.chosen_sampler))
+    return Clustered(
+        EncodedTable(clustering.extended(values, visits), varies, visits=visits), rows, clustering
+    )
