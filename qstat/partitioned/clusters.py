@@ -71,7 +71,7 @@ def prepared_clusters(
         np.isnan(matrix),
         found.rows,
         n_blank,
-        found.clustering,
+        clustering=found.clustering,
         is_whole=sample.share >= 1,
     )
 
