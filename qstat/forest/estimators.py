@@ -16,7 +16,7 @@ from qstat.dpp.classical import as_sampler
 from qstat.dpp.sampler import Sampler
 from qstat.dpp.subsets import Batching, announced, half_batch_size, pick_subsets, root_seed
 from qstat.errors import InputError, check_count, unknown
-from qstat.forest.growing import NO_LIMIT, Growth, grow_forest
+from qstat.forest.growing import NO_LIMIT, grow_forest
 from qstat.forest.inputs import (
     LEAST_RANKED,
     for_ranking,
@@ -26,7 +26,7 @@ from qstat.forest.inputs import (
     refuse_targets,
 )
 from qstat.forest.lanes import WIDTH
-from qstat.forest.trees import out_of_bag, sum_leaves
+from qstat.forest.trees import Growth, out_of_bag, sum_leaves
 from qstat.hashing import distinct_row_keys
 from qstat.kernels import threads
 

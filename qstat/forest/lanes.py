@@ -81,6 +81,22 @@ def where_at_most(typing: Any, value: Any, limit: Any, then: Any, otherwise: Any
 
 
 @intrinsic
+def smaller(typing: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), emit
+
+
+@intrinsic
+def larger(typing: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return _LANES(_LANES, _LANES), emit
+
+
+@intrinsic
 def first_largest(typing: Any, value: Any) -> Any:
     """`np.argmax(value)`, for lanes that hold no NaN."""
 

@@ -1,14 +1,24 @@
 """Grown trees as flat arrays, and prediction from them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints, Whole
-from qstat.kernels import kernel
+from qstat.arrays import Floats, Ints
+from qstat.kernels import inlined, kernel
 
-_ROWS_A_PASS = 2048
+_ROWS_A_PASS = 1024
+_FIRST_LEVELS, _LATER_LEVELS = 8, 3
+_NONE = np.uint64(0)
+
+
+class Growth(NamedTuple):
+    min_leaf: int
+    min_split: int  # Smaller nodes become leaves.
+    max_depth: int
+    tries: int  # Features at a node for exact splits; blocks of features for random ones.
+    lead: int  # Blocks of features that every random split tries.
 
 
 class Trees(NamedTuple):
@@ -27,67 +37,79 @@ def join(parts: Sequence[Trees]) -> Trees:
     return Trees(roots, *(np.concatenate(arrays) for arrays in list(zip(*parts, strict=True))[1:]))
 
 
-@kernel
-def _add_leaves(
-    trees: Trees, root: int, features: Floats, rows: Ints, nodes: Ints, count: Whole, out: Floats
-) -> None:
-    """Add to `out` the leaf of each of `rows[:count]`, using both lists up.
+def trimmed(arrays: Sequence[Any]) -> Trees:
+    """What a growing kernel returned, without its unused room."""
+    return Trees._make(array.copy() for array in arrays[: len(Trees._fields)])
 
-    All rows step down a level together, so that their loads overlap, and rows at a leaf move to the back.
+
+@inlined
+def most_nodes(n_rows: int, growth: Growth) -> int:
+    """Trees have about 3 nodes for each `min_split` rows. Only cuts that peel off a row at a time reach 8."""
+    return min(2 * (n_rows // growth.min_leaf), 8 * n_rows // growth.min_split) + 1
+
+
+@inlined
+def room_for(counts: Ints, growth: Growth) -> tuple[int, int]:
+    """The most nodes of a forest, and the most rows of one tree."""
+    room = most = 0
+    for tree in range(len(counts)):
+        size = 0
+        for row in range(counts.shape[1]):
+            size += counts[tree, row]
+        room, most = room + most_nodes(size, growth), max(most, size)
+    return room, most
+
+
+@kernel
+def add_leaves(trees: Trees, features: Floats, rows: Ints, skipped: Ints, out: Floats) -> None:
+    """Add each tree's leaf for `features[rows]` to `out`, but not where `skipped[tree]` counts the row.
+
+    All rows step down a level together, so that their loads overlap. One at a leaf stays there, and those are
+    dropped only every few levels, which takes longer than a step.
     """
-    feature, threshold, jump, value = trees.feature, trees.threshold, trees.jump, trees.value
-    for i in range(count):
-        nodes[0, i] = root
-    active, done = np.uint64(count), np.uint64(0)
-    while active:
-        kept = np.uint64(0)
-        for i in range(active):
-            row, node = rows[0, i], nodes[0, i]
-            child = np.uint32(node + jump[node] + (features[row, feature[node]] > threshold[node]))
-            rows[0, kept] = rows[1, done] = row
-            nodes[0, kept] = nodes[1, done] = child
-            at_leaf = np.uint64(jump[child] == 0)
-            kept, done = kept + np.uint64(1) - at_leaf, done + at_leaf
-        active = kept
-    if value.shape[1] == 1:
-        for i in range(count):
-            out[rows[1, i], 0] += value[nodes[1, i], 0]
-    else:
-        for i in range(count):
+    roots, feature, threshold, jump, value = trees
+    cells, width = features.reshape(features.size), np.uint64(features.shape[1])
+    room = min(len(rows), _ROWS_A_PASS) + 1
+    offsets, listed, places = np.empty(room, np.int64), np.empty(room, np.uint32), np.empty(room, np.uint32)
+    nodes, leaves = np.empty(room, np.uint32), np.empty(room, np.uint32)
+    for start in range(0, len(rows), _ROWS_A_PASS):
+        for tree in range(len(roots)):
+            count = _NONE
+            for i in range(np.uint64(start), np.uint64(min(start + _ROWS_A_PASS, len(rows)))):
+                listed[count] = i
+                count += np.uint64(len(skipped) == 0 or skipped[tree, i] == 0)
+            for i in range(count):
+                nodes[i], places[i], offsets[i] = roots[tree], i, np.uint64(rows[listed[i]]) * width
+            active, levels = count, _FIRST_LEVELS
+            while active:
+                for _ in range(levels):
+                    for i in range(active):
+                        node = nodes[i]
+                        right = cells[np.uint64(offsets[i]) + feature[node]] > threshold[node]
+                        nodes[i] = node + jump[node] + np.uint32(right)
+                kept, levels = _NONE, _LATER_LEVELS
+                for i in range(active):
+                    node, place = nodes[i], places[i]
+                    nodes[kept], places[kept], offsets[kept], leaves[place] = node, place, offsets[i], node
+                    kept += np.uint64(jump[node] != 0)
+                active = kept
             for k in range(value.shape[1]):
-                out[rows[1, i], k] += value[nodes[1, i], k]
+                for i in range(count):
+                    out[listed[i], k] += value[leaves[i], k]
 
 
-@kernel
 def sum_leaves(trees: Trees, features: Floats, rows: Ints) -> Floats:
     """The sum over trees for `features[rows]`: (len(rows), outputs) float32. Rows do not affect each other."""
     out = np.zeros((len(rows), trees.value.shape[1]), np.float32)
-    slots, nodes = np.empty((2, _ROWS_A_PASS), np.uint32), np.empty((2, _ROWS_A_PASS), np.uint32)
-    for start in range(0, len(rows), _ROWS_A_PASS):
-        block = features[rows[start : start + _ROWS_A_PASS]]
-        for root in trees.roots:
-            for i in range(len(block)):
-                slots[0, i] = i
-            _add_leaves(trees, root, block, slots, nodes, len(block), out[start:])
+    add_leaves(trees, features, rows, np.empty((0, 0), np.uint8), out)
     return out
 
 
-@kernel
 def out_of_bag(trees: Trees, features: Floats, counts: Ints) -> tuple[Floats, Ints]:
     """Each row's mean over the trees that did not train on it (0 if none), and how many those are."""
-    n_rows = len(features)
-    out, votes = np.zeros((n_rows, trees.value.shape[1]), np.float32), np.zeros(n_rows, np.int32)
-    slots, nodes = np.empty((2, n_rows + 1), np.uint32), np.empty((2, n_rows + 1), np.uint32)
-    for tree in range(len(counts)):
-        count = np.uint64(0)
-        for row in range(n_rows):
-            slots[0, count] = row
-            count += np.uint64(counts[tree, row] == 0)
-            votes[row] += counts[tree, row] == 0
-        _add_leaves(trees, trees.roots[tree], features, slots, nodes, np.int64(count), out)
-    for row in range(n_rows):
-        for k in range(out.shape[1]):
-            out[row, k] /= max(votes[row], 1)
+    out, votes = np.zeros((len(features), trees.value.shape[1]), np.float32), (counts == 0).sum(axis=0)
+    add_leaves(trees, features, np.arange(len(features)), counts, out)
+    out /= np.maximum(votes, 1)[:, np.newaxis]
     return out, votes
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.dpp.subsets import RANK_K, Batching, half_batch_size, pick_subsets
-from qstat.forest.growing import NO_LIMIT, Growth
+from qstat.forest.growing import NO_LIMIT
+from qstat.forest.trees import Growth
 from qstat.imputation.engine.coding import fit_coding
 from qstat.imputation.engine.start import StartFit, gaussian_start
 from qstat.imputation.learners.base import Learner

@@ -8,8 +8,8 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.dpp.subsets import Batching, pick_subsets
-from qstat.forest.growing import NO_LIMIT, Growth, grow_forest
-from qstat.forest.trees import out_of_bag, relative_error, sum_leaves
+from qstat.forest.growing import NO_LIMIT, grow_forest
+from qstat.forest.trees import Growth, out_of_bag, relative_error, sum_leaves
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.coding import fit_coding
 from qstat.imputation.engine.draws import Match, Matcher

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Floats, Ints, Whole
-from qstat.forest.trees import Trees, sum_leaves
+from qstat.forest.trees import Trees, add_leaves
 from qstat.kernels import kernel, summing_kernel
 
 NO_PRODUCTS = np.empty((0, 2), np.int64)
@@ -111,7 +111,8 @@ def predict_rows(models: PackedModels, model: Whole, n_dims: Whole, coded: Float
         models.jump[nodes],
         value.reshape(len(value) // len(linear), len(linear)),
     )
-    predicted, dims = sum_leaves(trees, coded, rows), np.arange(n_dims)
+    predicted, dims = np.zeros((len(rows), len(linear)), np.float32), np.arange(n_dims)
+    add_leaves(trees, coded, rows, np.empty((0, 0), np.uint8), predicted)
     for first in range(0, len(rows), _ROWS_OF_TERMS):
         terms = linear_terms(coded, rows[first : first + _ROWS_OF_TERMS], dims, models.products)
         add_linear(linear, terms, predicted[first:])
