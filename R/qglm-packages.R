@@ -43,6 +43,7 @@ recover_data.qglm <- function(object, ...) {
 #' @exportS3Method emmeans::emm_basis
 emm_basis.qglm <- function(object, trms, xlev, grid, ...) {
   fit <- as_glm(object, "emmeans", "predict() on a grid of your own")
+  if (object$family == "tweedie") fit$family$link <- object$link # emmeans cannot undo statmod's "mu^0".
   basis <- emmeans::emm_basis(fit, trms, xlev, grid, ...)
   if (object$covariance_type != "model" && !"vcov." %in% ...names()) {
     known <- !is.na(object$coefficients)

@@ -38,6 +38,7 @@ qglm <- function(formula, data, family = stats::gaussian, weights, offset, subse
   framed <- c("formula", "weights", "offset", "subset", "clusters", "exposure")
   framing <- call[c(1, match(framed, names(call), 0))]
   framing[[1]] <- quote(stats::model.frame)
+  framing$formula <- stats::as.formula(formula, parent.frame())
   framing$drop.unused.levels <- TRUE
   framing$na.action <- if_incomplete(if (missing(na.action)) getOption("na.action") else na.action)
   if (!missing(data)) framing$data <- quote(.qglm_data)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from qstat.arrays import Bools, Floats
 from qstat.glm.collinearity import (
@@ -86,8 +86,10 @@ def _information(
         return Information(dense, np.zeros((0, width)), np.zeros(0))
     n_narrow = len(indicators.places) - indicators.n_widest
     sums, totals = level_sums(columns, indicators.cells, n_narrow, weights)
-    core = np.vstack([np.zeros((width, width + n_narrow)), sums[:n_narrow]])
-    core = core + core.T + block_diag(dense, np.diag(totals[:n_narrow])) if n_narrow else dense
+    core = np.diag(np.append(np.zeros(width), totals[:n_narrow]))
+    core[:width, :width] = dense
+    core[width:] += sums[:n_narrow]
+    core[:, width:] += sums[:n_narrow].T
     return Information(core, sums[n_narrow:], totals[n_narrow:])
 
 

@@ -96,6 +96,9 @@ class Information:
     cross: Floats
     diagonal: Floats
 
+    def times(self, factor: float) -> "Information":
+        return Information(factor * self.core, factor * self.cross, factor * self.diagonal)
+
     def plus(self, ridge: Floats) -> "Information":
         if not ridge.any():
             return self
@@ -124,10 +127,12 @@ class Information:
 
     def inverse(self) -> Covariance:
         head = Covariance.of(solve(self.within_levels))
-        return Covariance(
-            np.concatenate([head.own, 1 / self.diagonal]),
-            np.vstack([head.root, -self.level_means @ head.root]),
-        )
+        size = len(self.core)
+        root = np.empty((size + len(self.diagonal), head.root.shape[1]))
+        root[:size] = head.root
+        for run in blocks(len(self.diagonal), 64):
+            np.matmul(self.level_means[run], -head.root, out=root[size:][run])
+        return Covariance(np.concatenate([head.own, 1 / self.diagonal]), root)
 
     def toarray(self) -> Floats:
         if not len(self.diagonal):

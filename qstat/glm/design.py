@@ -78,10 +78,14 @@ class Design:
 
     def matrix(self, columns: Columns) -> ModelMatrix:
         spans = self.spans
+        # A category times a number is dense anyway. It may be close to the category's own columns, and only
+        # dense columns can be told apart to full precision.
+        sloped = {i for term in self.terms if not self.only_categories(term) for i in term}
         coded = [
             j
             for j, term in enumerate(self.terms)
-            if self.only_categories(term) and (self.shrunk or len(spans[j]) >= _SPARSE_WIDTH)
+            if self.only_categories(term)
+            and (self.shrunk or (len(spans[j]) >= _SPARSE_WIDTH and sloped.isdisjoint(term)))
         ]
         width = sum(map(len, spans))
         n_dense = width - sum(len(spans[j]) for j in coded)

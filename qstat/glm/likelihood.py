@@ -45,7 +45,9 @@ def _log_factorials(y: Floats) -> Floats:
     """Counts repeat, so a long table reads them from a short one."""
     if y.max() < len(y) / 10 and ((counts := y.astype(np.intp)) == y).all():
         return gammaln(np.arange(1, counts.max() + 2))[counts]
-    return gammaln(y + 1)
+    logs, some = np.zeros(len(y)), np.flatnonzero(y > 0)
+    logs[some] = gammaln(y[some] + 1)
+    return logs
 
 
 def _saturated_tweedie(y: Floats, scale: Floats, power: float) -> Floats:

@@ -35,7 +35,7 @@ class PaperQGLM(RegressorMixin, BaseEstimator):
     n_steps : int, default 80
         Gradient steps.
     learning_rate : float, default 0.1
-        A step's length. With the cubic gate, a step that overshoots is halved.
+        A step's length. With the cubic gate, a step that would raise the loss is halved until it does not.
     shots : int, optional
         Measurements a row, in training and prediction. By default, the exact expectation.
     random_state : int, optional

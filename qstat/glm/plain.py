@@ -9,11 +9,13 @@ from scipy.linalg import eigvalsh
 from qstat.arrays import Floats
 from qstat.errors import InputError
 from qstat.glm.basis import Basis
+from qstat.glm.covariance import Information
 from qstat.glm.families import Family
 from qstat.glm.problem import Point, Problem
 from qstat.wording import option_name, setting
 
 _SCORING_STEPS = 6
+_GLANCE = 100
 _SAMPLE_ROWS, _SAMPLE_ROWS_A_COEFFICIENT = 4000, 300
 _HALVINGS = [0.5**count for count in range(40)]
 
@@ -60,7 +62,8 @@ def fit_plain(
             information = np.maximum(observed, information * (1e-6 if newton else 0.05))
         drift = factored / information
         if (staleness := max(drift.max() - 1, 1 - drift.min())) > 0.02:
-            hessian, factored, staleness = basis.information(information).plus(ridge), information, 0.0
+            hessian = _hessian(problem, basis, information).plus(ridge)
+            factored, staleness = information, 0.0
         gradient = basis.project(score) - ridge * coefficients
         try:
             step = hessian.solve(gradient)
@@ -88,6 +91,14 @@ def fit_plain(
         if gain * min(100 * out**2, 1) <= tolerance * noise:
             return PlainFit(coefficients, point, iteration)
     raise InputError(f"The fit did not converge: {_cause(family, max_iter)}")
+
+
+def _hessian(problem: Problem, basis: Basis, information: Floats) -> Information:
+    """At a flat start the rows count by their weights alone, and the basis has those sums already."""
+    ratios = information[:_GLANCE] / problem.shares[:_GLANCE]
+    if np.ptp(ratios) < 1e-12 * ratios[0] and np.ptp(information / problem.shares) < 1e-12 * ratios[0]:
+        return basis.moments.times(ratios[0])
+    return basis.information(information)
 
 
 def _only_extremes_move(problem: Problem, change: Floats) -> bool:
@@ -143,10 +154,16 @@ def _start(problem: Problem, basis: Basis, ridge: Floats) -> tuple[Floats, Point
         flat = link.forward(np.array(average)) - shares @ problem.offset
         if problem.family.link_name == "log":
             flat = np.log(average / (shares @ link.inverse(problem.offset)))
-        shrunk = link.forward((problem.y + average) / 2) - problem.offset
-        starts = [moments.solve(basis.project(shares * shrunk)), flat * (np.arange(basis.size) == 0)]
-        if not basis.intercept:
-            starts[1] = moments.solve(basis.project(shares * flat))
+        level = (
+            flat * (np.arange(basis.size) == 0)
+            if basis.intercept
+            else moments.solve(basis.project(shares * flat))
+        )
+        starts = [level]
+        # Outcomes that are mostly zeros say little one by one.
+        if not basis.intercept or link.positive or 2 * np.count_nonzero(problem.y) > len(shares):
+            shrunk = link.forward((problem.y + average) / 2) - problem.offset
+            starts.append(moments.solve(basis.project(shares * shrunk)))
         candidates = [(start, problem.at(basis.linear(start))) for start in starts]
     start, point = min(candidates, key=lambda candidate: candidate[1].deviance)
     if point.deviance == np.inf:

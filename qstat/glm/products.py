@@ -59,18 +59,18 @@ def gram(columns: Floats, weights: Floats) -> Floats:
 def _add_level_sums(
     columns: Floats, starts: Ints, levels: Ints, weights: Floats, first: int, sums: Floats, totals: Floats
 ) -> None:
-    width, scaled = len(columns), np.empty(len(columns))
-    for i in range(len(weights)):
-        weight, begin = weights[i], starts[first + i]
-        for j in range(width):
-            scaled[j] = weight * columns[j, first + i]
-        for cell in range(begin, starts[first + i + 1]):
-            level = levels[cell]
+    # Unsigned places spare each access the check for a negative one.
+    width = np.uint64(len(columns))
+    for i in range(np.uint64(len(weights))):
+        weight, row = weights[i], np.uint64(first) + i
+        begin = np.uint64(starts[row])
+        for cell in range(begin, np.uint64(starts[row + np.uint64(1)])):
+            level = np.uint64(levels[cell])
             totals[level] += weight
             for j in range(width):
-                sums[level, j] += scaled[j]
+                sums[level, j] += weight * columns[j, row]
             for earlier in range(begin, cell):
-                sums[level, width + levels[earlier]] += weight
+                sums[level, width + np.uint64(levels[earlier])] += weight
 
 
 def level_sums(

@@ -42,9 +42,9 @@ class Shrinkage:
     def by_term(self, values: Floats) -> Floats:
         return np.bincount(self.members, values[self.n_free :])
 
-    def effective_levels(self, information: Information) -> Floats:
-        """For each term. `information` includes the ridge."""
-        return self.by_term(1 - self.ridge * information.inverse().variances)
+    def credibilities(self, information: Information) -> Floats:
+        """For each coefficient, the share that rests on the data. `information` includes the ridge."""
+        return np.clip(1 - self.ridge * information.inverse().variances, 1e-12, 1)
 
 
 def fit_shrunk(
@@ -84,7 +84,8 @@ def _updated(
     score, weights = problem.scoring(fit.point)
     information, ridge = basis.information(weights), shrinkage.ridge
     gradient = basis.project(score)
-    before = levels = shrinkage.effective_levels(information.plus(ridge))
+    shares = shrinkage.credibilities(information.plus(ridge))
+    before = levels = shrinkage.by_term(shares)
     # A level's total is as noisy as its rows' scores. Pearson's dispersion would give a short policy's claim
     # as much say as a long one's, and so shrink too hard.
     spare = max(1 - (shrinkage.n_free + float(levels.sum())) / len(score), 1 / len(score))
@@ -92,12 +93,16 @@ def _updated(
     coefficients = fit.coefficients
     for _ in range(_MAX_UPDATES):
         squares = np.maximum(shrinkage.by_term(coefficients**2), 1e-300)
-        strengths = np.clip(dispersion * levels / squares, *np.multiply(_LIMITS, total))
+        # Schall's update goes only a share of the way, about the levels' mean credibility, so it is stretched.
+        stretch = np.maximum(levels / shrinkage.by_term(shares**2) / 2, 1)
+        move = np.clip(stretch * np.log(dispersion * levels / squares / shrinkage.strengths + 1e-300), -2, 2)
+        strengths = np.clip(shrinkage.strengths * np.exp(move), *np.multiply(_LIMITS, total))
         shrinkage = Shrinkage(shrinkage.terms, shrinkage.members, strengths, shrinkage.n_free)
         penalised = information.plus(ridge := shrinkage.ridge)
         coefficients = fit.coefficients + penalised.solve(gradient - ridge * fit.coefficients)
-        last, levels = levels, shrinkage.effective_levels(penalised)
-        if _close(last, levels, _SETTLED / 10):
+        shares = shrinkage.credibilities(penalised)
+        last, levels = levels, shrinkage.by_term(shares)
+        if _close(last, levels, _SETTLED / 4):
             break
     return shrinkage, _close(before, levels, _SETTLED)
 

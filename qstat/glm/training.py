@@ -77,16 +77,11 @@ def descend(
 
 
 def _shortened(step: Floats, circuit: Circuit, features: Floats, target: Floats) -> Floats:
-    """Halve a step while that helps: the cubic read-out grows with the square of a far row."""
+    """Halve a step until it lowers the loss: the cubic read-out grows with the square of a far row."""
 
     def loss(step: Floats) -> float:
         moved = replace(circuit, parameters=circuit.parameters - step)
         return float(np.mean((moved.expectation(features) - target) ** 2))
 
-    present, trial = loss(0 * step), loss(step)
-    for _ in range(_MOST_HALVINGS):
-        if trial <= present and trial <= loss(step / 2):
-            return step
-        step = step / 2
-        trial = loss(step)
-    return 0 * step
+    present, steps = loss(0 * step), (step / 2**count for count in range(_MOST_HALVINGS))
+    return next((shorter for shorter in steps if loss(shorter) <= present), 0 * step)

@@ -151,3 +151,8 @@ def test_limits_are_named(formula, options, message):
     table = pd.DataFrame({"y": rows % 7, "a": rows, "b": rows % 10_000, "c": rows % 3001})
     with pytest.raises(InputError, match=message):
         QGLM.from_formula(formula, table, **options)
+
+
+def test_a_slope_for_each_level_stands_far_from_zero(book):
+    far, near = (QGLM.from_formula(f"y ~ h * {x}", book, learn_link=False) for x in ("I(x + 1e6)", "x"))
+    np.testing.assert_allclose(far.predict(book), near.predict(book), rtol=1e-6)
