@@ -76,7 +76,7 @@ encode_column <- function(x) {
   } else if (inherits(x, c("Date", "POSIXt"))) {
     list(kind = "date", values = as.double(as.POSIXct(x)))
   } else if (NCOL(x) != 1 || !typeof(x) %in% c("logical", "integer", "double", "character")) {
-    list(kind = "other", values = if (is.null(dim(x))) ifelse(is.na(x), NA, 0) else numeric(NROW(x)))
+    list(kind = "other", values = ifelse(rowSums(matrix(is.na(x), NROW(x))) > 0, NA, 0))
   } else if (is.factor(x)) {
     list(kind = if (is.ordered(x)) "ordered" else "category", values = unclass(x) - 1L, labels = labels_of(x))
   } else if (is.character(x)) {

@@ -4,7 +4,18 @@
 \alias{dpp_mice}
 \title{Multiple imputation for mice}
 \usage{
-dpp_mice(data, m = 20, ..., where = NULL, shift = NULL)
+dpp_mice(
+  data,
+  m = 20,
+  ...,
+  analysis = NULL,
+  survival = NULL,
+  outcome = NULL,
+  reference = NULL,
+  strategy = NULL,
+  where = NULL,
+  shift = NULL
+)
 }
 \arguments{
 \item{data}{A data frame, tibble, data.table or matrix.}
@@ -13,10 +24,27 @@ dpp_mice(data, m = 20, ..., where = NULL, shift = NULL)
 
 \item{...}{Any of the \link{imputation_options}.}
 
-\item{where}{The blanks to fill: a logical matrix like \code{is.na(data)}, or a list of logical vectors named by
-column. By default, all of them.}
+\item{analysis}{The model that you will fit, such as \code{y ~ arm * subgroup + I(age^2)}. The draws then keep its
+products, squares and splines. It is logistic if the outcome has two values, Cox with \code{Surv(time, event)} on
+the left, and else linear.}
 
-\item{shift}{A named list of constants to add to those columns' fills, for a sensitivity analysis.}
+\item{survival}{The names of a survival outcome's time and event, or of one \code{Surv} column. The event is 0 or 1, or
+a condition such as \code{"status == 2"}. The draws then follow a Cox model. A table's only right-censored \code{Surv}
+column is used unasked, unless \code{analysis} has another outcome or this is \code{FALSE}.}
+
+\item{outcome}{The name of a trial's repeated outcome, or in a wide table the names of its columns in order of
+time. Name the arms' column as \code{by}. See \code{vignette("trial")}.}
+
+\item{reference}{The arm that dropouts come to resemble.}
+
+\item{strategy}{\code{"mar"}, \code{"jump-to-reference"}, \code{"copy-reference"}, \code{"copy-increments"}, or the name of a column
+that has one of these for each patient.}
+
+\item{where}{The blanks to fill: a logical matrix like \code{is.na(data)}, which may mark no observed cell, or a list
+of logical vectors named by column. By default, all of them.}
+
+\item{shift}{A named list of amounts to add to those columns' fills, for a sensitivity analysis. Each is a number,
+a number for each row, or a one-sided formula such as \code{~ (arm == "drug") * week / 4}.}
 }
 \value{
 A \code{mids}. In its trace plots, a factor's commonest level counts as 1 and the others as 0.
@@ -24,6 +52,10 @@ A \code{mids}. In its trace plots, a factor's commonest level counts as 1 and th
 \description{
 \code{dpp_mice()} runs \code{m} independent DPP-MICE chains and returns them as mice's own \code{mids}, so that \code{with()},
 \code{\link[mice:pool]{mice::pool()}}, \code{\link[mice:complete]{mice::complete()}} and mice's plots work. Keep the outcome of your analysis in \code{data}.
+}
+\details{
+\code{\link[mice:mice.mids]{mice::mice.mids()}} gives what \code{dpp_mice()} would with that many more rounds, under the same options and seed. It
+refuses a result whose data or settings have been changed, and \code{newdata}.
 }
 \examples{
 \dontshow{if (requireNamespace("mice", quietly = TRUE)) withAutoprint(\{ # examplesIf}
@@ -33,5 +65,5 @@ summary(mice::pool(with(imputations, lm(Ozone ~ Solar.R + Wind))))
 \dontshow{\}) # examplesIf}
 }
 \seealso{
-\code{\link[=mice.impute.dpp]{mice.impute.dpp()}} to mix DPP draws with mice's other methods.
+\code{\link[=tipping_point]{tipping_point()}}, and \code{\link[=mice.impute.dpp]{mice.impute.dpp()}} to mix DPP draws with mice's other methods.
 }

@@ -11,8 +11,15 @@
 \describe{
 \item{\code{exclude}}{Columns, by name or position, that are neither filled nor used.}
 \item{\code{categorical}}{Columns whose numbers are codes.}
+\item{\code{na}}{Codes to treat as blanks, by column, such as \code{list(weight = 999)}.}
 \item{\code{bounds}}{A list such as \code{list(bmi = c(10, 70))}. By default, and where an end is \code{NA}, fills stay
-within the observed range.}
+within the observed range. An end may be a one-sided formula: \code{list(diastolic = list(40, ~ systolic))}.}
+\item{\code{derived}}{Columns that others give by a formula, such as \code{list(bmi = ~ weight / (height / 100)^2)}.}
+\item{\code{only_if}}{Columns that apply only where a condition holds, such as
+\code{list(cigarettes = ~ smoker == "yes")}. Elsewhere they stay \code{NA}, or take a value given beside it:
+\code{list(~ smoker == "yes", 0)}. \code{TRUE} says that a column applies to every row.}
+\item{\code{find_rules}}{Whether to keep also to the formulas, orders and conditions that the observed rows show
+beyond chance. By default, \code{TRUE}.}
 \item{\code{sampler}}{\code{"deterministic"}, \code{"dpp"}, \code{"uniform"}, \code{"bootstrap"} or a \code{\link[=quantum_sampler]{quantum_sampler()}}, in place
 of the method's own.}
 \item{\code{preset}}{\code{"paper"} gives the published algorithm and settings.}

@@ -15,10 +15,13 @@ from .forest.estimators import DPPForestClassifier as DPPForestClassifier
 from .forest.estimators import DPPForestRegressor as DPPForestRegressor
 from .glm import QGLM as QGLM
 from .glm import anova as anova
+from .inference.imputations import Imputations as Imputations
 from .inference.multiple import multiple_impute as multiple_impute
 from .inference.pooling import pool as pool
 from .inference.pooling import pool_predictions as pool_predictions
 from .inference.pooling import pool_wald as pool_wald
 from .inference.sensitivity import tipping_point as tipping_point
+from .inference.tipping import TippingGrid as TippingGrid
+from .inference.tipping import TippingPoint as TippingPoint
 
 __version__: str

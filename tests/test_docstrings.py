@@ -14,7 +14,6 @@ OWED = {
     "qstat.DPPForestRegressor",
     "qstat.DPPMICE",
     "qstat.DPPMissForest",
-    "qstat.tipping_point",
 }
 
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from qstat.cli import backend, cluster, fitting, reading, summary
+from qstat.cli import backend, cluster, fitting, reading, summary, trial
 from qstat.cli.checks import check_outputs, refuse_beside_model
 from qstat.errors import InputError, require
 from qstat.imputation.options import METHODS, Options
@@ -33,6 +33,7 @@ def add_parser(commands: Any) -> None:
     add("--model", metavar="MODEL", help="fill from a saved model, without fitting")
     add("--report", metavar="PAGE", help="write an HTML page of diagnostics")
     fitting.add_arguments(parser)
+    trial.add_arguments(parser)
     cluster.add_argument(parser, "a Parquet folder (default: a local cluster) or the chains of --m")
     reading.add_arguments(parser)
     backend.add_arguments(parser)
@@ -57,7 +58,7 @@ def run(options: argparse.Namespace) -> None:
         from qstat.inference.multiple import multiple_impute
 
         with cluster.spread(options.scheduler):
-            imputations = multiple_impute(table, options.m, **given)
+            imputations = multiple_impute(table, options.m, **given, **trial.given(options, table))
         source.write_long(options.output, imputations)
         filled = imputations[0]
     else:
@@ -109,6 +110,7 @@ def _check(options: argparse.Namespace) -> None:
     from qstat.tables.files import check_output
 
     refuse_beside_model(options, _FITTING)
+    trial.check(options)
     if options.m is not None and options.save:
         raise InputError("--save keeps one model, so it cannot be used with --m.")
     is_folder = Path(options.input).is_dir()

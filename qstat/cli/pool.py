@@ -11,6 +11,16 @@ from qstat.errors import InputError, unknown
 def add_parser(commands: Any) -> None:
     about = "fit a regression to each imputation, and pool the fits"
     parser = commands.add_parser("pool", help=about, description=f"{about.capitalize()}.")
+    add_model_arguments(parser)
+    add, several = parser.add_argument, {"nargs": "+", "action": "extend", "default": []}
+    add("--test", metavar="TERM", help="also test that these terms or factors are all zero", **several)
+    add("--exponentiate", action="store_true", help="give odds or rate ratios")
+    add("-o", "--output", metavar="OUT", help="write the pooled table: .csv, .tsv, .parquet or .xlsx")
+    reading.add_arguments(parser)
+    parser.set_defaults(run=run)
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="LONG", help="the stacked imputations that `qstatkit impute --m` writes")
     add("--formula", metavar="F", required=True, help='such as "change ~ arm + baseline"')
@@ -20,14 +30,9 @@ def add_parser(commands: Any) -> None:
     add("--weights", metavar="COLUMN", help="row weights, or the numbers of binomial trials")
     add("--clusters", metavar="COLUMN", help="gives cluster-robust standard errors")
     add("--robust", action="store_true", help="gives sandwich standard errors")
-    several = {"nargs": "+", "action": "extend", "default": []}
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add("--subset", metavar="COLUMN=VALUE", help="analyse only these rows, such as visit=7", **several)
-    add("--test", metavar="TERM", help="also test that these terms or factors are all zero", **several)
-    add("--exponentiate", action="store_true", help="give odds or rate ratios")
     add("--confidence", type=float, default=0.95, metavar="LEVEL", help="of the intervals (default: 0.95)")
-    add("-o", "--output", metavar="OUT", help="write the pooled table: .csv, .tsv, .parquet or .xlsx")
-    reading.add_arguments(parser)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -37,9 +42,8 @@ def run(options: argparse.Namespace) -> None:
     check_outputs([options.input], [options.output])
     if options.output:
         check_output(options.output, options.input)
-    source = reading.read(options.input, options)
-    tables = _imputations(reading.known(source), options.input)
-    fits = [_fit(options, table, number) for number, table in tables.items()]
+    _, tables = read_imputations(options)
+    fits = [fit(options, table, number) for number, table in tables.items()]
     # The imputations differ, so fits that agree mean that none of their variables had a blank.
     pooled = pool(
         fits,
@@ -55,7 +59,10 @@ def run(options: argparse.Namespace) -> None:
         print(f"Wrote {options.output}.")
 
 
-def _imputations(long: Any, path: str) -> dict[int, Any]:
+def read_imputations(options: argparse.Namespace) -> tuple[Any, dict[int, Any]]:
+    """The table with its blanks, if the file has it, and the filled ones by number."""
+    path = options.input
+    long = reading.known(reading.read(path, options))
     if ".imp" not in long:  # as SPSS and Stata files name them
         long = long.rename(columns={"Imputation_": ".imp", "Row_": ".id"})
     if ".imp" not in long or long[".imp"].dtype.kind not in "iuf" or long[".imp"].isna().any():
@@ -77,10 +84,10 @@ def _imputations(long: Any, path: str) -> dict[int, Any]:
             f"The imputations of {path} are copies of one fill, so pooled intervals would be too narrow. "
             "Make them with `qstatkit impute --m`."
         )
-    return tables
+    return original, tables
 
 
-def _fit(options: argparse.Namespace, table: Any, number: int) -> Any:
+def fit(options: argparse.Namespace, table: Any, number: int) -> Any:
     from qstat.glm import QGLM
 
     for condition in options.subset:

@@ -9,7 +9,7 @@ from qstat.errors import InputError
 _PARTS = re.compile(r"""((?:`[^`]*`|"[^"]*"|'[^']*'|[^:])*)(?::(.*))?""", re.DOTALL)
 
 
-def _named(given: str, table: Any, flag: str, form: str) -> tuple[str, str]:
+def named(given: str, table: Any, flag: str, form: str) -> tuple[str, str]:
     """A column's name may hold an equals sign, and so may what follows it."""
     names = [str(name) for name in getattr(table, "columns", table) if given.startswith(f"{name}=")]
     name = max(names, key=len) if names else given.partition("=")[0]
@@ -33,13 +33,13 @@ def _number_or_text(text: str) -> float | str:
 
 
 def expressions(given: list[str], table: Any) -> dict[str, str]:
-    return dict(_named(each, table, "--derived", 'COLUMN=FORMULA, such as "total=a + b"') for each in given)
+    return dict(named(each, table, "--derived", 'COLUMN=FORMULA, such as "total=a + b"') for each in given)
 
 
 def conditions(given: list[str], table: Any) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for each in given:
-        name, text = _named(each, table, "--only-if", "COLUMN=CONDITION, such as \"cost=admitted == 'yes'\"")
+        name, text = named(each, table, "--only-if", "COLUMN=CONDITION, such as \"cost=admitted == 'yes'\"")
         condition, value = _parts(text)
         if value and value[0] in "'\"":
             found[name] = condition, value[1:-1]
@@ -51,7 +51,7 @@ def conditions(given: list[str], table: Any) -> dict[str, Any]:
 def ranges(given: list[str], table: Any) -> dict[str, Any]:
     found, form = {}, "COLUMN=LOW:HIGH, such as age=18:100"
     for each in given:
-        name, text = _named(each, table, "--bounds", form)
+        name, text = named(each, table, "--bounds", form)
         ends = _parts(text)
         if ends[1] is None:
             raise InputError(f"--bounds takes {form}, not {each!r}.")

@@ -18,7 +18,30 @@ from qstat.tables.column import listing
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Imputations(Sequence[Any]):
-    """m filled tables of the input's kind. Fit one model on each, and give the results to `qstat.pool`."""
+    """m filled tables of the input's kind. Fit one model on each, and give the results to `qstat.pool`.
+
+    `multiple_impute` makes it. Index it or loop over it, as with a list.
+
+    Attributes
+    ----------
+    original : table
+        A copy of the input, with its blanks.
+    cells : ndarray of bool
+        (rows, modelled columns): those that were filled.
+    schema : Schema
+        What each column was taken for. See `schema.roles`.
+    trace : DataFrame
+        The mean and spread of each column's fills, by chain and round.
+    rhat : DataFrame
+        Whether each column's chains have mixed.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> imputations = qstat.multiple_impute(qstat.datasets.clinic(100), m=3, random_state=1)
+    >>> [bool(table["bmi"].isna().any()) for table in imputations], imputations.to_long().shape
+    ([False, False, False], (400, 14))
+    """
 
     original: Any  # a copy of the table with its blanks
     fills: Fills
@@ -60,7 +83,17 @@ class Imputations(Sequence[Any]):
         return mixing.rhat_table(self.trace)
 
     def plot_trace(self, columns: Sequence[Hashable] | None = None) -> Any:
-        """A matplotlib figure of each chain's fills by round. By default, the six columns that mix worst."""
+        """Draw each chain's fills by round. Chains that have mixed cross each other freely, with no trend.
+
+        Parameters
+        ----------
+        columns : list of names, optional
+            By default, the six that mix worst.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from qstat.inference.plots import plot_trace
 
         known = self.rhat["rhat"].sort_values(ascending=False).index.tolist()
@@ -70,7 +103,13 @@ class Imputations(Sequence[Any]):
         return plot_trace(self.trace, self.rhat, list(columns or known[:6]))
 
     def to_long(self) -> pd.DataFrame:
-        """The tables stacked for `mice::as.mids`: `.imp` is 0 for the original, and `.id` counts rows from 1."""
+        """Stack the tables, for `mice::as.mids` or `qstatkit pool`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With two more columns: `.imp` is 0 for the original, and `.id` counts rows from 1.
+        """
         frames = [
             pd.DataFrame(t.to_pandas() if hasattr(t, "to_pandas") else t) for t in (self.original, *self)
         ]
@@ -84,10 +123,23 @@ class Imputations(Sequence[Any]):
         long.insert(1, ".id", np.tile(np.arange(1, len(self.cells) + 1), len(frames)))
         return long
 
-    def shifted(self, shift: Mapping[Hashable, float], *, rows: Any = None) -> "Imputations":
-        """These imputations with a constant added to the fills of chosen columns, in `rows` if given.
+    def shifted(self, shift: Mapping[Hashable, Any], *, rows: Any = None) -> "Imputations":
+        """Add to the fills of chosen columns, for a sensitivity analysis. Other columns do not move.
 
         Shifted fills may leave the observed range, but not `bounds`. In a two-level column, a shift of 0.2
         moves a fifth of the fills at the first level to the second, and −0.2 does the reverse.
+
+        Parameters
+        ----------
+        shift : dict
+            From a column to a number, a number for each row, or an expression of complete columns, such as
+            "(arm == 'drug') * week / 4".
+        rows : true or false for each row, or str, optional
+            Shift only these rows. Text is a condition such as "arm == 'drug'".
+
+        Returns
+        -------
+        Imputations
+            New ones. These stay as they are.
         """
         return replace(self, fills=shifted_fills(self.fills, shift, rows, self.original))

@@ -20,7 +20,7 @@ from qstat.imputation.fills import Fills
 from qstat.imputation.learners import LEARNERS, Learner
 from qstat.imputation.options import Options
 from qstat.inference.imputations import Imputations
-from qstat.inference.shifting import check_shift
+from qstat.inference.shifting import row_shifts
 from qstat.kernels import threads
 from qstat.progress import progress_bar
 from qstat.tables.column import listing
@@ -35,8 +35,10 @@ def multiple_impute(
     m: int = 20,
     *,
     method: str = "dpp-mice",
+    analysis: str | None = None,
+    survival: tuple[Hashable, Hashable] | None = None,
     where: Any = None,
-    shift: Mapping[Hashable, float] | None = None,
+    shift: Mapping[Hashable, Any] | None = None,
     preset: str = "default",
     sampler: str | Sampler | None = None,
     exclude: Iterable[Hashable] | None = None,
@@ -70,9 +72,18 @@ def multiple_impute(
         The number of imputations. A rule of thumb is the percentage of incomplete rows.
     method : {"dpp-mice"}
         The other methods give fills that vary too little, and are refused.
+    analysis : str, optional
+        The model that you will fit, such as "y ~ arm * subgroup + I(age**2)". The draws then keep its products,
+        squares and splines. It is logistic if the outcome has two values, Cox with `survival` or with
+        "Surv(time, event)" on the left, and else linear. The table's other columns still inform the draws.
+    survival : (time, event), optional
+        The columns of a survival outcome. The event is 0 or 1, or a condition such as "status == 2".
+        Without `analysis`, the draws follow a Cox model of all other columns.
     shift : dict, optional
-        Constants to add to those columns' fills, as in `Imputations.shifted`.
-    where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, find_rules, clusters, time, lookahead
+        Amounts to add to those columns' fills, as in `Imputations.shifted`.
+    where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, find_rules
+        As in `impute`.
+    clusters, time, lookahead
         As in `impute`.
     n_estimators, max_iter, min_samples_leaf, n_donors, batch_size, random_state, n_jobs, progress, **unknown
         As in `impute`.
@@ -93,10 +104,14 @@ def multiple_impute(
     _check(table, options)
     seed = root_seed(as_sampler(options.chosen_sampler), random_state)
     seeds = [scramble(seed, chain) for chain in range(check_count("m", m, 2))]
+    if analysis is not None or survival is not None:
+        from qstat.inference.compatible import for_independent_rows
+
+        options = for_independent_rows(table, options)
     # Chains that learned from a sample of the rows would overstate the doubt, so all rows train.
     prepared = prepare(table, options, lambda n_rows, n_columns: n_rows, where=where, for_pooling=True)
-    check_shift(prepared.schema, prepared.cells, shift or {})  # before the work
-    imputations = _run_chains(table, prepared, options, seeds)
+    row_shifts(prepared.schema, prepared.cells, shift or {}, table)  # Refuses before the work.
+    imputations = _run_chains(table, prepared, options, seeds, analysis, survival)
     if slow := [name for name, mixed in imputations.rhat["mixed"].items() if not mixed]:
         longer = setting("max_iter", 10 * int(imputations.trace["round"].max()))
         warnings.warn(
@@ -125,14 +140,24 @@ def _check(table: Any, options: Options) -> None:
         )
 
 
-def _run_chains(table: Any, prepared: Prepared, options: Options, seeds: list[int]) -> Imputations:
+def _run_chains(
+    table: Any, prepared: Prepared, options: Options, seeds: list[int], analysis: Any, survival: Any
+) -> Imputations:
     schema, targets = prepared.schema, prepared.incomplete
-    if len(targets) == 1:  # Its predictors never change, so further rounds would only redraw it.
+    is_stated = analysis is not None or survival is not None
+    # A lone column's predictors never change, so further rounds would only redraw it.
+    if len(targets) == 1 and not is_stated:
         options = replace(options, max_iter=1)
     original = schema.copy_of(table)
     draws, traces = [], []
     with threads(options.n_jobs) as pool:
-        learner = LEARNERS[options.family, options.preset](prepared, options, pool)
+        learner: Learner
+        if is_stated:
+            from qstat.inference.compatible import compatible_learner  # It loads the formula reader.
+
+            learner, schema = compatible_learner(prepared, options, pool, analysis, survival)
+        else:
+            learner = LEARNERS[options.family, options.preset](prepared, options, pool)
         together = learner.sampler is None or learner.sampler.concurrent
         parallel = Parallel(
             pool.count if together and prepared.table.n_rows >= _ROWS_FOR_THREADS else 1,

@@ -3,10 +3,14 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from qstat.errors import InputError
 from qstat.figures import new_figure
+
+_SHADES = ("#d6e4f0", "#f5c78f")
+_MOST_LABELS = 12
 
 
 def plot_trace(trace: pd.DataFrame, rhat: pd.DataFrame, columns: Sequence[Hashable]) -> Any:
@@ -39,4 +43,36 @@ def plot_tipping_point(table: pd.DataFrame, column: str, term: str, shift: float
             axes.axvline(shift, color="#e08a2e", linestyle="--", label=f"the finding changes at {shift:g}")
         axes.set(xlabel=f"Shift added to the fills of {column}", ylabel=term)
         figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def plot_tipping_grid(p_values: pd.Series, changed: pd.Series, column: str, term: str) -> Any:
+    """Both have a level of the index for each arm's shift. The first arm runs across."""
+    grid, shaded = p_values.unstack().T, changed.unstack().T.to_numpy()
+    with new_figure(6.5, 4.6) as figure:
+        from matplotlib.colors import ListedColormap
+        from matplotlib.patches import Patch, Rectangle
+
+        axes = figure.subplots()
+        axes.pcolormesh(
+            shaded, cmap=ListedColormap(_SHADES), vmin=0, vmax=1, edgecolors="white", linewidth=0.5
+        )
+        if max(grid.shape) <= _MOST_LABELS:
+            for (row, place), p_value in np.ndenumerate(grid.to_numpy()):
+                text = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+                axes.text(place + 0.5, row + 0.5, text, ha="center", va="center", fontsize=7)
+        origin = grid.columns.get_loc(0.0), grid.index.get_loc(0.0)
+        axes.add_patch(
+            Rectangle(origin, 1, 1, fill=False, edgecolor="black", clip_on=False, label="no shift")
+        )
+        for axis, shifts in ((axes.xaxis, grid.columns), (axes.yaxis, grid.index)):
+            every = -(-len(shifts) // _MOST_LABELS)
+            axis.set_ticks(np.arange(len(shifts))[::every] + 0.5, [f"{shift:g}" for shift in shifts[::every]])
+            axis.set_label_text(f"Shift of {column} in {shifts.name}")
+        keys = [
+            Patch(color=shade, label=f"the finding {verb}")
+            for shade, verb in zip(_SHADES, ("holds", "changes"), strict=True)
+        ]
+        figure.legend(handles=[*keys, *axes.patches], loc="outside lower center", ncols=3, frameon=False)
+        axes.set_title(f"P-value of {term}", fontsize=10)
     return figure

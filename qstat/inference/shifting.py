@@ -1,56 +1,117 @@
-"""Moving the fills of chosen columns by a constant."""
+"""Moving the fills of chosen columns, by one amount or by an amount for each row."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from qstat.arrays import Bools
+from qstat.arrays import Bools, Floats
 from qstat.errors import InputError, unknown
 from qstat.imputation.fills import Fills
+from qstat.imputation.rules.declared import constant_ends
 from qstat.tables import Schema
+from qstat.tables.frames import open_frame
 from qstat.tables.where import row_flags
 
 
-def check_shift(schema: Schema, filled: Bools, shift: Mapping[Hashable, float]) -> None:
-    places = _places(schema)
-    for name, amount in shift.items():
+def calculated(expression: str, table: Any) -> Floats:
+    """Each row's value of an expression such as "(arm == 'drug') * week / 4". It is read as in a formula."""
+    from qstat.glm.columns import Columns
+    from qstat.glm.formula import parse_formula
+
+    columns = Columns(table)
+    factor = parse_formula(f"I({expression}) ~ 1", columns, ())[0].outcome
+    assert factor is not None
+    return factor.numbers(columns)
+
+
+def chosen_rows(rows: Any, table: Any) -> Bools:
+    n_rows = open_frame(table).n_rows
+    flags = True if rows is None else calculated(rows, table) if isinstance(rows, str) else rows
+    return np.broadcast_to(row_flags("`rows`", flags, table, n_rows), n_rows)
+
+
+def row_shifts(schema: Schema, filled: Bools, shift: Any, table: Any) -> dict[int, Floats]:
+    """Each row's amount, by modelled column. `filled` marks the cells that may move."""
+    if not isinstance(shift, Mapping):
+        raise InputError(f"A shift maps columns to amounts, as in {{'score': 2}}, not {shift!r}.")
+    places, found = {column.name: j for j, column in enumerate(schema.modelled)}, {}
+    for name, given in shift.items():
         if name not in places:
             raise unknown("imputed column", name, places)
-        levels = schema.modelled[places[name]].levels
+        levels, cells = schema.modelled[places[name]].levels, filled[:, places[name]]
         if len(levels) > 2:
             raise InputError(f"Column {name!r} has more than two levels, so a shift has no meaning for it.")
-        if not (isinstance(amount, Real) and np.isfinite(amount)):
-            raise InputError(f"The shift of {name!r} must be a finite number, not {amount!r}.")
-        if levels and abs(amount) > 1:
+        if not cells.any():
+            raise InputError(f"Column {name!r} has no filled cell to shift in the chosen rows.")
+        amounts = np.where(cells, _amounts(name, given, table, len(cells)), 0)
+        if not np.isfinite(amounts).all():
+            raise InputError(f"The shift of {name!r} must be a finite number in each row that is filled.")
+        if levels and np.abs(amounts).max() > 1:
             raise InputError(
                 f"Column {name!r} has two levels, so its shift is the share of fills that change level: "
-                f"from -1 to 1, not {amount!r}."
+                f"from -1 to 1, not {max(amounts, key=abs):g}."
             )
-        if not filled[:, places[name]].any():
-            raise InputError(f"Column {name!r} has no filled cell to shift in the chosen rows.")
+        found[places[name]] = amounts
+    return found
 
 
-def _places(schema: Schema) -> dict[Hashable, int]:
-    return {column.name: j for j, column in enumerate(schema.modelled)}
+def _amounts(name: Hashable, given: Any, table: Any, n_rows: int) -> Floats:
+    if isinstance(given, str):
+        return calculated(given, table)
+    if (
+        isinstance(given, pd.Series)
+        and isinstance(table, pd.DataFrame)
+        and not given.index.equals(table.index)
+    ):
+        raise InputError(f"The shift of {name!r} must have the table's index, in the same order.")
+    amounts = np.asarray(given)
+    if amounts.dtype.kind not in "fiub" or amounts.shape not in ((), (n_rows,)):
+        raise InputError(
+            f"The shift of {name!r} must be a finite number, an expression, or one number for each of "
+            f"the {n_rows:,} rows."
+        )
+    return amounts.astype(float)
 
 
-def shifted_fills(fills: Fills, shift: Mapping[Hashable, float], rows: Any, table: Any) -> Fills:
+def shifted_fills(fills: Fills, shift: Mapping[Hashable, Any], rows: Any, table: Any) -> Fills:
     """`rows` marks those of `table` whose fills move; None is all of them."""
-    chosen = np.broadcast_to(
-        row_flags("`rows`", True if rows is None else rows, table, len(fills.cells)), len(fills.cells)
-    )
-    check_shift(fills.schema, fills.cells & chosen[:, np.newaxis], shift)
+    movable = fills.cells & chosen_rows(rows, table)[:, np.newaxis]
     # The same chances for every size of shift, so that results move smoothly with it.
-    rng, values, places = np.random.default_rng(0), list(fills.values), _places(fills.schema)
-    for name, amount in shift.items():
-        place = places[name]
-        column, moved = fills.schema.modelled[place], values[place] + amount
+    rng, values = np.random.default_rng(0), list(fills.values)
+    for place, amounts in row_shifts(fills.schema, movable, shift, table).items():
+        column, amounts = fills.schema.modelled[place], amounts[fills.cells[:, place]]
+        moved = values[place] + amounts
         if column.whole or column.levels:  # Rounding by chance keeps the mean shift.
             np.floor(moved + rng.random(moved.shape), out=moved)
         if column.levels or column.bounded:
             np.clip(moved, column.low, column.high, out=moved)
-        values[place] = np.where(chosen[fills.cells[:, place]], moved, values[place])
+        values[place] = np.where(amounts != 0, moved, values[place])
     return replace(fills, values=values)
+
+
+def fills_between(
+    original: pd.DataFrame,
+    tables: Sequence[pd.DataFrame],
+    names: Sequence[Hashable],
+    bounds: Mapping[Any, Any],
+) -> Fills:
+    """What finished imputations, such as those of a long file, hold at the blanks of the columns `names`."""
+    for name in names:
+        if name not in original:
+            raise unknown("column", name, original.columns)
+    parts = [table[list(names)] for table in tables]
+    stacked = pd.concat(parts, ignore_index=True)
+    numbers = [name for name in names if stacked[name].dtype.kind in "fiu" and stacked[name].nunique() > 2]
+    ends = constant_ends(bounds) or {}
+    schema = Schema.infer(
+        stacked,
+        categorical=[name for name in names if name not in numbers],
+        bounds={name: ends.get(name, (-np.inf, np.inf)) for name in numbers},
+        warn=False,
+    )
+    matrices = np.stack([schema.encode(part) for part in parts])
+    cells = np.isnan(schema.encode(original[list(names)])) & ~np.isnan(matrices).all(axis=0)
+    return Fills(schema, cells, [matrices[:, rows, j] for j, rows in enumerate(cells.T)])

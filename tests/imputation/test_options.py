@@ -9,7 +9,7 @@ import qstat
 from qstat.cli import main
 from qstat.imputation.options import DECLARATIONS, Options
 
-OWN = {"table", "where", "unknown", "m", "shift"}
+OWN = {"table", "where", "unknown", "m", "shift", "analysis", "survival", "outcome", "reference", "strategy"}
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_the_long_format(trial, imputations):
         ({"shift": {"site": 1}}, "more than two levels"),
         ({"shift": {"baseline": 1}}, "no filled cell"),
         ({"shift": {"cured": 2}}, "share of fills"),
-        ({"shift": {"score": "2"}}, "finite number"),
+        ({"shift": {"score": np.inf}}, "finite number"),
         ({"shift": {"scor": 1}}, "Did you mean 'score'"),
     ],
 )

@@ -1,6 +1,6 @@
 """The default MICE: one column after another is drawn by predictive mean matching."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -47,13 +47,21 @@ class MICE(ResidualForests):
     defaults = Settings(n_estimators=8, max_iter=5, min_samples_leaf=3, n_donors=5)
 
     def __init__(
-        self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
+        self,
+        prepared: Prepared,
+        options: Options,
+        threads: Threads,
+        *,
+        for_new_rows: bool = False,
+        leading: Collection[int] = (),
     ) -> None:
+        """The `leading` columns are drawn before those that are blank together with them."""
         super().__init__(prepared, options, threads, for_new_rows=for_new_rows)
         targets = list(range(self.n_modelled)) if for_new_rows else prepared.incomplete
         blocks = blocks_of(
             self.blank, self.closeness, targets, self._coupling, any_pattern=self.fills_other_rows
         )
+        blocks = [sorted(block, key=lambda column: column not in leading) for block in blocks]
         found = visits(self.blank, blocks, any_pattern=self.fills_other_rows)
         trial = self.new_filling(self.start_for(0))
         forms = threads.map(partial(self._forms, trial), found)
