@@ -117,10 +117,13 @@ refuse_dots <- function(..., known) {
 #' Fit an imputer, and fill new rows with it
 #'
 #' The imputer learns a model for every column, so new rows may have blanks anywhere. It survives [saveRDS()],
-#' and [qstat_save()] writes it for Python. It holds values of the training table, so guard it as you do that.
+#' and [qstat_save()] writes it for Python. It holds each column's range, and otherwise only summaries of five or
+#' more rows.
 #'
 #' @inheritParams dpp_impute
 #' @param ... For `dpp_imputer()`, any of the [imputation_options]. For `plot()`, graphical parameters.
+#' @param patient_values Keep even an imputer that holds single patients' values, as the paper's preset does.
+#'   Without this, it is refused with the reason. Guard it as you do the table.
 #' @param object,x A fitted imputer.
 #' @param newdata Rows to fill. Columns are matched by name, and factor levels by label.
 #' @param threads By default, every core.
@@ -133,10 +136,10 @@ refuse_dots <- function(..., known) {
 #' summary(imputer)
 #' plot(imputer)
 #' @export
-dpp_imputer <- function(data, method = "detdpp-missforest", ...) {
+dpp_imputer <- function(data, method = "detdpp-missforest", ..., patient_values = FALSE) {
   table <- encode_table(data)
   options <- c(list(method = method), imputation_options(data, ...))
-  new_imputer(call_python("imputing.fit", table = table, options = options))
+  new_imputer(call_python("imputing.fit", table = table, options = options, patient_values = isTRUE(patient_values)))
 }
 
 new_imputer <- function(fields) {

@@ -9,18 +9,22 @@
 #'
 #' @param object A [dpp_imputer()] or a [qglm()].
 #' @param file A path.
+#' @param patient_values Write even an imputer that holds single patients' values; see [dpp_imputer()].
 #' @return `qstat_save()` returns `file`, invisibly. `qstat_load()` returns the model.
 #' @examples
 #' file <- qstat_save(dpp_imputer(airquality), tempfile(fileext = ".qstat"))
 #' predict(qstat_load(file), airquality[5:6, ])
 #' @export
-qstat_save <- function(object, file) {
+qstat_save <- function(object, file, patient_values = FALSE) {
   if (!inherits(object, c("dpp_imputer", "qglm", "qglm_circuit"))) {
     fail("object must come from dpp_imputer() or qglm().")
   }
   # In R, a qglm keeps more about its thinnest levels than a file may.
-  writer <- if (inherits(object, "qglm")) "regression.save" else "saved.save"
-  call_python(writer, saved = object$saved, path = path.expand(file))
+  if (inherits(object, "qglm")) {
+    call_python("regression.save", saved = object$saved, path = path.expand(file))
+  } else {
+    call_python("saved.save", saved = object$saved, path = path.expand(file), patient_values = isTRUE(patient_values))
+  }
   invisible(file)
 }
 

@@ -156,9 +156,20 @@ class _Imputer(TransformerMixin, BaseEstimator):
         """Every choice that the fit made by itself, a sentence each."""
         return self._fitted().decisions
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model for `qstat.load`. The file holds no row of the table, and no code."""
-        save_model(replace(self._fitted(), add_indicator=bool(self.add_indicator)), path)
+    def save(self, path: str | os.PathLike[str], *, patient_values: bool = False) -> None:
+        """Write the fitted model, for `qstat.load`, the command line and R.
+
+        The file holds each column's range, and otherwise only summaries of five or more rows. It holds no code.
+
+        Parameters
+        ----------
+        path : str or path
+        patient_values : bool
+            Save even a model that holds single patients' values, as the paper's preset does. Without this,
+            such a model is refused with the reason. Guard its file as you do the table.
+        """
+        model = replace(self._fitted(), add_indicator=bool(self.add_indicator))
+        save_model(model, path, patient_values=patient_values)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

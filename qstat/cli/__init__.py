@@ -19,7 +19,11 @@ from qstat.wording import Dialect, speaking
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
 _COMMANDS = ("impute", "pool", "tipping", "qglm", "compare", "reproduce", "compile", "doctor")
-_FLAGS = {"clusters=False": "--no-clusters", "lookahead=False": "--no-lookahead"}
+_FLAGS = {
+    "clusters=False": "--no-clusters",
+    "lookahead=False": "--no-lookahead",
+    "patient_values=True": "--patient-values",
+}
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

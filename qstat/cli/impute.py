@@ -30,6 +30,11 @@ def add_parser(commands: Any) -> None:
     add("--paper", action="store_true", default=None, help="use the paper's settings")
     add("--m", type=int, help="make M imputations, stacked in the long format of mice::as.mids")
     add("--save", metavar="MODEL", help="save the fitted model, for filling new rows")
+    add(
+        "--patient-values",
+        action="store_true",
+        help="let --save write a model that holds single patients' values",
+    )
     add("--model", metavar="MODEL", help="fill from a saved model, without fitting")
     add("--report", metavar="PAGE", help="write an HTML page of diagnostics")
     fitting.add_arguments(parser)
@@ -66,10 +71,10 @@ def run(options: argparse.Namespace) -> None:
             filled = model.transform(table, n_jobs=options.threads)
         else:
             model, filled = fit(table, Options.of(**given), for_new_rows=bool(options.save))
+        if options.save:  # first, since it may be refused
+            save_model(model, options.save, patient_values=options.patient_values)
         # A saved model's fill must not be rounded by the rows beside it.
         source.write(options.output, filled, match_decimals=not options.model)
-        if options.save:
-            save_model(model, options.save)
     if options.report:
         from qstat.report.imputation import imputation_page, multiple_page
 
@@ -98,9 +103,9 @@ def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
         else:
             model, filled = fit(folder.table, chosen, for_new_rows=bool(options.save))
             counts = model.n_blank
+        if options.save:
+            save_model(model, options.save, patient_values=options.patient_values)
         left = folder.write(filled, options.output)
-    if options.save:
-        save_model(model, options.save)
     modelled = [column.name for column in model.schema.modelled]
     print(summary.describe(options, model.schema, folder.n_rows, pd.Series(counts, modelled), left))
 

@@ -5,6 +5,7 @@ from qstat.from_r.values import Fields, columns_of, fills_of, frame_of, options_
 from qstat.imputation import fitting
 from qstat.imputation.model import Model
 from qstat.imputation.options import DECLARATIONS, Options
+from qstat.imputation.saving import check_saving
 
 
 def declarations() -> Fields:
@@ -28,8 +29,11 @@ def impute(table: Fields, options: Fields) -> list[Fields]:
     return fills_of(fills, frame)
 
 
-def fit(table: Fields, options: Fields) -> Fields:
-    return describe(fitting.fit(frame_of(table), Options.of(**options_of(options)), fill=False)[0])
+def fit(table: Fields, options: Fields, patient_values: bool = False) -> Fields:
+    model = fitting.fit(frame_of(table), Options.of(**options_of(options)), fill=False)[0]
+    # An R object is its own saved form, since saveRDS() cannot be refused.
+    check_saving(model, patient_values=patient_values)
+    return describe(model)
 
 
 def transform(saved: bytearray, table: Fields, options: Fields) -> list[Fields]:

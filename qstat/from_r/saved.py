@@ -8,7 +8,7 @@ from typing import Any
 from qstat import archive
 from qstat.atomic import atomic_path
 from qstat.imputation.model import Model
-from qstat.imputation.saving import model_from_state, save_model
+from qstat.imputation.saving import check_saving, model_from_state, save_model
 
 _MOST_OPEN = 4
 _open: dict[bytes, Any] = {}
@@ -19,7 +19,7 @@ def to_bytes(model: Any, write: Callable[[BytesIO], None] | None = None) -> byte
     if write is not None:
         write(file)
     elif isinstance(model, Model):
-        save_model(model, file)
+        save_model(model, file, patient_values=True)  # `imputing.fit` and `save` do the asking.
     else:
         model.save(file)
     _keep(file.getvalue(), model)
@@ -33,7 +33,9 @@ def from_bytes(saved: bytearray) -> Any:
     return _keep(content, archive.load_with(BytesIO(content), restore))
 
 
-def save(saved: bytearray, path: str) -> None:
+def save(saved: bytearray, path: str, patient_values: bool = False) -> None:
+    if isinstance(model := from_bytes(saved), Model):
+        check_saving(model, patient_values=patient_values)
     with atomic_path(path) as draft:
         draft.write_bytes(saved)
 

@@ -7,6 +7,7 @@ from qstat.imputation.engine.prepare import Prepared, prepare
 from qstat.imputation.fills import Fills
 from qstat.imputation.learners import LEARNERS
 from qstat.imputation.model import Model
+from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 from qstat.imputation.options import Options
 from qstat.kernels import threads
 from qstat.progress import progress_bar
@@ -30,7 +31,8 @@ def fit_prepared(
 ) -> tuple[Model, Fills | None]:
     """Without `for_new_rows`, complete columns get no model."""
     targets = list(range(len(prepared.n_blank))) if for_new_rows else prepared.incomplete
-    from_run = fill and prepared.learns_from_all
+    # A model for new rows may have learned from fewer cells than the table has, and is rounded.
+    from_run = fill and prepared.learns_from_all and not for_new_rows
     with threads(options.n_jobs) as pool:
         learner = LEARNERS[options.family, options.preset](prepared, options, pool, for_new_rows=for_new_rows)
         settings, seed = learner.settings, root_seed(learner.sampler, options.random_state)
@@ -38,10 +40,9 @@ def fit_prepared(
             announced(learner.sampler, learner.plans(targets)),
             progress_bar(settings.max_iter * len(targets), "Fitting", shown=options.progress) as bar,
         ):
-            chain, trained, trace = learner.run(
-                targets, seed, pool, bar.update, keep=for_new_rows or not from_run
-            )
+            chain, trained, trace = learner.run(targets, seed, pool, bar.update, keep=not from_run)
         values = prepared.at_cells(trained) if from_run else None
+        disclosure = learner.disclosure(prepared.schema)
         del learner, trained  # On a large table, filling needs their room.
         if fill and values is None:
             values = chain.fills(prepared.table, prepared.cells, pool, progress=options.progress)
@@ -54,7 +55,8 @@ def fit_prepared(
         settings=settings,
         sampler_name=sampler if isinstance(sampler, str) else repr(sampler),
         add_indicator=bool(options.add_indicator),
-        history=trace,
+        disclosure=disclosure,
+        history=trace.without_fills_of(prepared.n_blank < LEAST_ROWS) if for_new_rows else trace,
         n_blank=prepared.n_blank,
         n_rows=prepared.table.n_rows,
         n_training_rows=len(prepared.rows),

@@ -27,6 +27,7 @@ class Model:
     settings: Settings
     sampler_name: str
     add_indicator: bool
+    disclosure: str  # why a saved file would hold patients' values, if it would
     history: Trace
     n_blank: Ints  # in each modelled column of the training table
     n_rows: int

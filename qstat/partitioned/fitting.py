@@ -16,6 +16,7 @@ from qstat.errors import InputError
 from qstat.hashing import row_keys, with_copies_parted
 from qstat.imputation.clusters.choosing import choose
 from qstat.imputation.engine.prepare import Prepared, encoded_table, with_rules
+from qstat.imputation.engine.privacy import keeps_patients_out, with_common_labels
 from qstat.imputation.engine.sample import row_budget, training_rows
 from qstat.imputation.fitting import fit_prepared
 from qstat.imputation.model import Model
@@ -33,6 +34,9 @@ def fit(table: Any, options: Options, *, for_new_rows: bool = True) -> Model:
     source = PartitionedSource(table, parts, options)
     chosen = choose(source, options, for_new_rows=for_new_rows)
     schema, survey = chosen.schema, source.survey
+    if keeps_patients_out(options, for_new_rows=for_new_rows):
+        schema = with_common_labels(schema, survey.level_counts(schema))
+        chosen = chosen._replace(schema=schema)
     n_blank = survey.n_unknown(schema)
     # The paper's settings learn from every row, which here would gather the table.
     budget = options.max_rows or row_budget(survey.n_rows, len(n_blank))
@@ -78,7 +82,7 @@ def _hash_frame(sparse_columns: Floats, keys: Ints) -> pd.DataFrame:
 
 def _hashed(part: pd.DataFrame, schema: Schema, sparse: Ints, number: int, rows_before: int) -> pd.DataFrame:
     with located(number, rows_before):
-        columns = schema.encode(part).T
+        columns = schema.read(part, warn=False).matrix.T
     return _hash_frame(columns[sparse], row_keys(columns))
 
 
@@ -94,7 +98,7 @@ def _pick(candidates: list[pd.DataFrame], budget: int) -> pd.DataFrame:
 
 
 def _rows_with(part: pd.DataFrame, schema: Schema, keys: Ints) -> Floats:
-    matrix = schema.encode(part)
+    matrix = schema.read(part, warn=False).matrix
     return _distinct_rows([matrix[np.isin(row_keys(matrix.T), keys)]])
 
 

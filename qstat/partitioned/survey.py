@@ -65,6 +65,16 @@ class Survey:
             counts.append(tally.n_blank + int(tally.counts[unknown].sum()))
         return np.array(counts, np.int64)
 
+    def level_counts(self, schema: Schema) -> list[Ints]:
+        """Each modelled column's rows by level."""
+        counts: list[Any] = []
+        for column in schema.modelled:
+            tally = self.tallies[column.name]
+            codes = _encoded(column, tally, warn=False) if column.levels else np.full(len(tally.counts), -1)
+            known = codes >= 0
+            counts.append(np.bincount(codes[known].astype(int), tally.counts[known], len(column.levels)))
+        return counts
+
     def warn_of_unseen_levels(self, schema: Schema) -> None:
         for column in schema.modelled:
             with suppress(InputError):  # Filling raises it again, with the true row.

@@ -187,7 +187,7 @@ class _Notes:
 
     def warn(self) -> None:
         for start, labels in (
-            ("Levels not seen in training are kept as given", self.unseen),
+            ("Levels not seen in training, or too seldom to keep, are kept as given", self.unseen),
             ("These look like missing codes, so they count as unknown and are kept as given", self.new_codes),
         ):
             if labels:

@@ -67,7 +67,8 @@ def test_impute_fit_transform_and_transform_agree(method, preset):
     model = kind(sampler, preset=preset, random_state=0)
     filled = model.fit_transform(table)
     assert not filled.isna().any(axis=None)
-    assert filled.equals(qstat.impute(table, method, preset=preset, random_state=0))
+    # The default models for new rows are coarser than `impute`'s, so that they hold no patient.
+    assert preset != "paper" or filled.equals(qstat.impute(table, method, preset=preset, random_state=0))
     assert filled.equals(model.transform(table))
     assert filled.equals(pd.concat(model.transform(table[i : i + 1]) for i in range(len(table))))
 
@@ -177,7 +178,7 @@ def test_a_new_column_cannot_take_the_place_of_an_absent_one(clinic):
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas])
 def test_a_table_filled_in_chunks_from_a_sample_equals_its_rows_filled_as_new(clinic, kind):
     table, where = kind(clinic), {"bmi": clinic["age"].to_numpy() > 50}
-    filled = qstat.impute(table, max_rows=400, n_jobs=7, where=where)
+    filled = DPPMissForest(max_rows=400, n_jobs=7).fit_transform(table, where=where)
     assert filled.equals(DPPMissForest(max_rows=400, n_jobs=1).fit(table).transform(table, where=where))
 
 

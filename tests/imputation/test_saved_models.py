@@ -48,7 +48,7 @@ def test_files_of_format_1_open_and_fill_as_they_did(name):
 def test_a_new_process_fills_new_rows_exactly_as_the_original(table, tmp_path):
     models = [qstat.DPPMissForest(), qstat.DPPMICE(), qstat.DPPMICE.paper(max_iter=2)]
     for number, model in enumerate(models):
-        model.fit(table[:300]).save(tmp_path / f"{number}.qstat")
+        model.fit(table[:300]).save(tmp_path / f"{number}.qstat", patient_values=number == 2)
     script = (
         "import pandas, qstat; rows = qstat.datasets.clinic(400)[300:]; "
         "pandas.to_pickle([qstat.load(f'{n}.qstat').transform(rows) for n in range(3)], 'out.pkl')"
@@ -68,28 +68,13 @@ def test_a_loaded_model_has_its_diagnostics_and_options(table, tmp_path):
     assert clone(loaded).fit_transform(table.dropna(subset="age")).equals(filled)
 
 
-@pytest.mark.parametrize("kind", [qstat.DPPMissForest, qstat.DPPMICE])
-def test_the_file_holds_no_id_and_no_row(kind, tmp_path):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.normal(size=(211, 4)), columns=list("abcd"))
-    kind().fit(table.assign(id=[f"patient-{i}" for i in range(211)])).save(tmp_path / "model.qstat")
-    with zipfile.ZipFile(tmp_path / "model.qstat") as archive:
-        assert b"patient-" not in archive.read("model.json")
-        arrays = [
-            np.load(io.BytesIO(archive.read(name))) for name in archive.namelist() if name.endswith(".npy")
-        ]
-    # Donors are one column's values. No two columns' values are listed in the same order of rows.
-    orders = {
-        name: {
-            tuple(pd.Index(table[name]).get_indexer(a))
-            for a in arrays
-            if a.shape == (211,) and np.isin(a, table[name]).all()
-        }
-        for name in table
-    }
-    assert sum(map(len, orders.values())) == len(set().union(*orders.values()))
-    assert bool(orders["a"]) == (kind is qstat.DPPMICE)
-    assert not any(a.ndim == 2 and 211 in a.shape and a.size > 211 for a in arrays)
+@pytest.mark.parametrize("name", ["missforest", "mice", "paper"])
+def test_a_file_of_format_1_is_saved_again_only_on_request_and_then_fills_alike(name, tmp_path):
+    model, rows = qstat.load(FIXTURES / f"{name}-v1.qstat"), pd.read_csv(FIXTURES / "new-rows.csv")
+    with pytest.raises(qstat.InputError, match=r"format 1.*patient_values=True"):
+        model.save(tmp_path / "again.qstat")
+    model.save(tmp_path / "again.qstat", patient_values=True)
+    assert qstat.load(tmp_path / "again.qstat").transform(rows).equals(model.transform(rows))
 
 
 def test_equal_models_are_equal_files(table, saved, tmp_path):
@@ -115,7 +100,12 @@ def test_a_damaged_file_is_refused(saved, damage):
 
 @pytest.mark.parametrize(
     ("field", "change"),
-    [("feature", lambda a: a + 1000), ("jump", lambda a: a * 9999), ("value", lambda a: a.astype(object))],
+    [
+        ("features", lambda a: a.astype(int) + 1000),
+        ("is_split", lambda a: a | 255),
+        ("roots", lambda a: a + 1),
+        ("leaves", lambda a: a.astype(object)),
+    ],
 )
 def test_stray_indices_and_pickles_are_refused(saved, field, change):
     def tamper(document, entries):
@@ -124,5 +114,23 @@ def test_stray_indices_and_pickles_are_refused(saved, field, change):
         entries[name] = out.getvalue()
 
     rewrite(saved, tamper)
+    with pytest.raises(qstat.InputError, match="damaged"):
+        qstat.load(saved)
+
+
+def test_a_huge_array_is_refused(saved):
+    def claim_a_petabyte(document, entries):
+        header = {"descr": "<f8", "fortran_order": False, "shape": (2**47,)}
+        np.lib.format.write_array_header_1_0(out := io.BytesIO(), header)
+        entries["arrays/0.npy"] = out.getvalue()
+
+    rewrite(saved, claim_a_petabyte)
+    with pytest.raises(qstat.InputError, match="damaged"):
+        qstat.load(saved)
+
+
+def test_deeply_nested_json_is_refused(saved):
+    with zipfile.ZipFile(saved, "w") as archive:
+        archive.writestr("model.json", "[" * 200_000 + "]" * 200_000)
     with pytest.raises(qstat.InputError, match="damaged"):
         qstat.load(saved)

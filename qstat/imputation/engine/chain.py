@@ -35,6 +35,9 @@ class Trace(NamedTuple):
     def of_columns(self, n_columns: int) -> Self:
         return type(self)(*(part[:, :n_columns] for part in self))
 
+    def without_fills_of(self, columns: Bools) -> "Trace":
+        return Trace(self.oob_error, *(np.where(columns, np.nan, part) for part in self[1:]))
+
     @property
     def rounds(self) -> Ints:
         """How many each column ran."""

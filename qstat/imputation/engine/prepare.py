@@ -14,6 +14,7 @@ from qstat.imputation.clusters.choosing import choose
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.source import InMemory
 from qstat.imputation.engine.clustered import clustered
+from qstat.imputation.engine.privacy import keeps_patients_out, level_counts, with_common_labels
 from qstat.imputation.engine.sample import ClusterSample, training_rows
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.options import Options
@@ -77,6 +78,10 @@ def prepare(
     )
     schema = chosen.schema
     read = schema.read(table, where)
+    if keeps_patients_out(options, for_new_rows=for_new_rows):
+        schema = with_common_labels(schema, level_counts(schema, read.matrix.T))
+        if schema is not chosen.schema:
+            chosen, read = chosen._replace(schema=schema), schema.read(table, where, warn=False)
     n_blank = np.count_nonzero(np.isnan(read.matrix), axis=0)
     most_rows = options.max_rows or budget(*read.matrix.shape)
     if chosen.layout:

@@ -2,7 +2,7 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,11 +17,15 @@ from qstat.imputation.engine.agreeing import agreements
 from qstat.imputation.engine.chain import Chain, Fitted, Trace, run_chain
 from qstat.imputation.engine.filling import Filling, with_deductions
 from qstat.imputation.engine.prepare import Prepared
+from qstat.imputation.engine.privacy import concealed, keeps_patients_out, too_few_rows
 from qstat.imputation.engine.sample import row_budget
 from qstat.imputation.engine.start import Start, StartFit
 from qstat.imputation.numerics.codes import Coding
+from qstat.imputation.numerics.column_models import ColumnModel, PackedModels, pack, rounded
+from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 from qstat.imputation.options import Options
 from qstat.kernels import Threads
+from qstat.tables import Schema
 
 Advance = Callable[[float], object]
 
@@ -68,25 +72,27 @@ class Learner(ABC):
     def __init__(
         self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
     ) -> None:
-        self.for_new_rows = for_new_rows
-        self.rules, self.settings = prepared.rules, self.settings_for(options)
+        self.is_private, self.rules = keeps_patients_out(options, for_new_rows=for_new_rows), prepared.rules
+        self.settings = self.settings_for(options, is_private=self.is_private)
         table = prepared.table.take(prepared.rows)
-        self.table = with_deductions(table, self.rules)
-        self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
         self.fills_other_rows = for_new_rows or prepared.has_blanks_beyond(np.isnan(table.values))
         n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)
         self.clustering, self.n_modelled = prepared.clustering, len(n_levels)
-        n_levels = np.append(n_levels, np.zeros(len(self.blank) - len(n_levels), np.int64))
+        n_levels = np.append(n_levels, np.zeros(len(table.values) - len(n_levels), np.int64))
+        table = with_deductions(table, self.rules)
+        self.table = concealed(table, n_levels) if self.is_private else table
+        self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
         self.coding, self.first = self.first_fill(n_levels, threads)
 
     @classmethod
-    def settings_for(cls, options: Options) -> Settings:
+    def settings_for(cls, options: Options, *, is_private: bool) -> Settings:
         if options.n_donors is not None and cls.defaults.n_donors is None:
             raise InputError(
                 f"{cls.title} fills with predictions and has no donors. Drop `n_donors`, or use the method dpp-mice."
             )
         chosen = {each.name: getattr(options, each.name) for each in fields(Settings)}
-        return replace(cls.defaults, **{name: value for name, value in chosen.items() if value is not None})
+        defaults = replace(cls.defaults, min_samples_leaf=LEAST_ROWS) if is_private else cls.defaults
+        return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})
 
     @classmethod
     def row_budget(cls, n_rows: int, n_columns: int) -> int:
@@ -109,6 +115,20 @@ class Learner(ABC):
         self, filling: Filling, targets: list[int], seed: int, threads: Threads, advance: Advance
     ) -> Iterator[Fitted]:
         """Fit one step after another. `advance` hears of each column and round, done or skipped."""
+
+    def packed(self, models: Sequence[ColumnModel]) -> PackedModels:
+        """A model that may be saved is rounded, which keeps its file small."""
+        return rounded(pack(models)) if self.is_private else pack(models)
+
+    def disclosure(self, schema: Schema) -> str:
+        """Why a saved model would hold patients' values, if it would."""
+        if not self.is_private:
+            return "its trees have a leaf for each row"
+        if self.settings.min_samples_leaf < LEAST_ROWS:
+            return f"its leaves may have fewer than {LEAST_ROWS} rows"
+        if self.sampler is None:
+            return "under the bootstrap, copies of one row can fill a leaf"
+        return too_few_rows(schema, self.table.values, max(len(dims) for dims, _ in self.first.start.groups))
 
     def start_for(self, seed: int) -> Start:
         return self.first.start

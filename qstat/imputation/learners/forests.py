@@ -10,6 +10,7 @@ from qstat.dpp.subsets import RANK_K, Batching, half_batch_size, pick_subsets
 from qstat.forest.growing import NO_LIMIT
 from qstat.forest.trees import Growth
 from qstat.imputation.engine.coding import fit_coding
+from qstat.imputation.engine.privacy import blurred
 from qstat.imputation.engine.start import StartFit, gaussian_start
 from qstat.imputation.learners.base import Learner
 from qstat.imputation.numerics.codes import Coding, coded_rows
@@ -32,6 +33,8 @@ class ResidualForests(Learner):
 
     def first_fill(self, n_levels: Ints, threads: Threads) -> tuple[Coding, StartFit]:
         coding = fit_coding(self.table.values, n_levels, plain=False)
+        if self.is_private:
+            coding = blurred(coding, self.table.values)
         coded = coded_rows(coding, self.table.values)
         return coding, gaussian_start(coded, coding, threads, for_hiding=self.masks_targets)
 

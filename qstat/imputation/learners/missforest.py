@@ -14,7 +14,7 @@ from qstat.imputation.engine.steps import ALONE, TOGETHER, Decode, Predict, Rout
 from qstat.imputation.learners.base import Advance, Settings, step_seed
 from qstat.imputation.learners.forests import COARSE_SPLITS, ResidualForests
 from qstat.imputation.numerics.boosting import Boosted, boost
-from qstat.imputation.numerics.column_models import ColumnModel, PackedModels, pack
+from qstat.imputation.numerics.column_models import ColumnModel, PackedModels
 from qstat.imputation.numerics.ends import soft_ends
 from qstat.imputation.numerics.panels import companions_of, error_in_other_rows, mostly_blank
 from qstat.imputation.numerics.replay import replay
@@ -104,7 +104,7 @@ class MissForest(ResidualForests):
             if number == 0:
                 yield Fitted(self._route(targets, companions, latest))
                 served = _Served.of(filling, tasks, latest)
-            models = pack([self._model(task, latest[task].boosted) for task in active])
+            models = self.packed([self._model(task, latest[task].boosted) for task in active])
             errors = served.errors([latest[task].boosted.error for task in tasks], self.total_variances)
             yield Fitted(Predict(models), number, errors[models.columns].tolist())
             gains = np.array([latest[task].boosted.gain for task in active])

@@ -8,9 +8,10 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints, Whole
 from qstat.forest.trees import Trees, add_leaves
-from qstat.kernels import kernel, summing_kernel
+from qstat.kernels import inlined, kernel, summing_kernel
 
 NO_PRODUCTS = np.empty((0, 2), np.int64)
+_LEAF_STEP = 32  # in the last bits of half precision
 _ROWS_OF_TERMS = 64  # at a time, so that they stay in the cache
 
 
@@ -55,6 +56,13 @@ def pack(models: Sequence[ColumnModel]) -> PackedModels:
     return PackedModels._make([columns, cases, *starts, *arrays, models[0].products])
 
 
+def rounded(models: PackedModels) -> PackedModels:
+    """With thresholds to about three digits and leaves to about two, which is far finer than their errors."""
+    threshold, leaves = models.threshold.astype(np.float16), models.value.astype(np.float16).view(np.uint16)
+    leaves = ((leaves + _LEAF_STEP // 2) & ~np.uint16(_LEAF_STEP - 1)).view(np.float16)
+    return models._replace(threshold=threshold.astype(np.float32), value=leaves.astype(np.float32))
+
+
 @cache
 def no_trees(n_outputs: int) -> Trees:
     nodes = np.empty(0, np.uint32)
@@ -69,6 +77,12 @@ def all_products(dims: Ints) -> Ints:
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
+@inlined
+def levelled(factor: float) -> float:
+    """Factors level off at two SDs, so that products do not run away in the tails."""
+    return factor / np.sqrt(np.float32(1) + factor * factor / np.float32(4))
+
+
 @kernel
 def linear_terms(coded: Floats, rows: Ints, dims: Ints, products: Ints) -> Floats:
     """`coded[rows][:, dims]`, a one, and the product of each pair of dimensions in `products`."""
@@ -80,10 +94,7 @@ def linear_terms(coded: Floats, rows: Ints, dims: Ints, products: Ints) -> Float
         terms[i, n_dims] = 1.0
         for term in range(len(products)):
             first, second = coded[row, products[term, 0]], coded[row, products[term, 1]]
-            # Factors level off at two SDs, so that products do not run away in the tails.
-            terms[i, n_dims + 1 + term] = (first / np.sqrt(1 + first**2 / 4)) * (
-                second / np.sqrt(1 + second**2 / 4)
-            )
+            terms[i, n_dims + 1 + term] = levelled(first) * levelled(second)
     return terms
 
 

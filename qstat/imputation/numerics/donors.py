@@ -6,8 +6,8 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.hashing import below, scramble
-from qstat.imputation.numerics.column_models import NO_PRODUCTS, add_linear, linear_terms
-from qstat.kernels import inlined, kernel
+from qstat.imputation.numerics.microaggregation import LEAST_ROWS, donor_groups, group_values, means_by
+from qstat.kernels import inlined, kernel, summing_kernel
 
 _WINDOW = 24  # With several outputs, donors are sought this far to each side in the order of `keys`.
 _ADJUSTED_SHARE = 0.5
@@ -34,14 +34,33 @@ def gather_donors(predictions: Floats, patterns: Floats, values: Floats, *others
     """`others` are further fields with one number a donor."""
     fields: list[Any] = [_keys(predictions, patterns), predictions, values, *others]
     order = np.argsort(fields[0], kind="stable")
-    return Donors(*(field[order] for field in fields))
+    return Donors(*(field.take(order, axis=0) for field in fields))
 
 
+def summarised(donors: Donors, patterns: Floats, unit: float) -> Donors:
+    """One donor for each group of five or more like ones. A number's `sorted_values` must be coarse already."""
+    is_number = len(donors.spread) > 0
+    groups = donor_groups(donors.keys, donors.values, is_number=is_number)
+    predictions = np.column_stack([means_by(groups, own) for own in donors.predictions.T]).astype(np.float32)
+    means = means_by(groups, donors.values)
+    if not is_number:
+        kept = np.bincount(groups) >= min(LEAST_ROWS, int(np.bincount(groups).max()))
+        return gather_donors(predictions[kept], patterns, np.rint(means[kept]))._replace(reach=donors.reach)
+    values = group_values(groups, donors.values, donors.sorted_values)
+    residuals = means_by(groups, donors.residuals) + (values - means) / unit
+    few = gather_donors(predictions, patterns, values, residuals, means_by(groups, donors.sizes))
+    return few._replace(spread=donors.spread, sorted_values=np.sort(values), reach=donors.reach)
+
+
+@summing_kernel
 def expected_sizes(spread: Floats, coded: Floats, rows: Ints) -> Floats:
-    sizes = np.zeros((len(rows), 1), np.float32)
-    terms = linear_terms(coded, rows, np.arange(len(spread) - 2), NO_PRODUCTS)
-    add_linear(spread[np.newaxis, :-1].astype(np.float32), terms, sizes)
-    return np.maximum(sizes[:, 0], spread[-1], dtype=np.float64)
+    sizes = np.empty(len(rows))
+    for i, row in enumerate(rows):
+        total = spread[-2]
+        for j in range(len(spread) - 2):
+            total += spread[j] * coded[row, j]
+        sizes[i] = max(total, spread[-1])
+    return sizes
 
 
 @kernel

@@ -8,11 +8,21 @@ from qstat.imputation.model import Model
 from qstat.imputation.saving.checks import check_model
 from qstat.imputation.saving.format import MODEL
 from qstat.imputation.saving.upgrade import from_format_1
+from qstat.wording import setting
 
 KIND = "imputer"
 
 
-def save_model(model: Model, target: archive.File) -> None:
+def check_saving(model: Model, *, patient_values: bool) -> None:
+    if model.disclosure and not patient_values:
+        raise InputError(
+            f"This imputer holds values of single patients, because {model.disclosure}. To keep it all the same, and "
+            f"guard it as you do the table, give {setting('patient_values', True)}."
+        )
+
+
+def save_model(model: Model, target: archive.File, *, patient_values: bool = False) -> None:
+    check_saving(model, patient_values=patient_values)
     archive.save(target, KIND, MODEL.write(model))
 
 

@@ -34,6 +34,7 @@ from qstat.imputation.saving.records import (
     optional,
     record,
 )
+from qstat.imputation.saving.trees import forests_from_state, forests_state
 from qstat.tables import Schema
 
 _SETTINGS = record(
@@ -66,8 +67,8 @@ _GROUP = record(Group, dims=("dims", INTS), gaussian=("gaussian", _GAUSSIAN))
 _START = record(
     Start, mean=("mean", FLOATS), groups=("groups", listed(_GROUP)), seed=("seed", optional(INTEGER))
 )
-_MODELS = record(
-    PackedModels,
+_PACKING = record(
+    dict,
     columns=("columns", INTS),
     cases=("cases", INTS),
     output_starts=("output_starts", INTS),
@@ -77,10 +78,10 @@ _MODELS = record(
     linear=("linear", SINGLES),
     products=("products", INTS),
     roots=("roots", INTS),
-    feature=("feature", array("u4")),
-    threshold=("threshold", SINGLES),
-    jump=("jump", array("u4")),
-    value=("value", SINGLES),
+)
+_MODELS = Codec(
+    lambda models: _PACKING.write(models) | forests_state(models),
+    lambda state: PackedModels(**(layout := _PACKING.read(state)), **forests_from_state(state, layout)),
 )
 _DONORS = record(
     Donors,
@@ -176,6 +177,7 @@ MODEL = record(
     sampler=("sampler_name", TEXT),
     settings=("settings", _SETTINGS),
     add_indicator=("add_indicator", SWITCH),
+    disclosure=("disclosure", TEXT),
     chain=("chain", _CHAIN),
     rules=("rules", optional(_RULES)),
     trace=("history", _TRACE),

@@ -1,10 +1,12 @@
 """An imputer's state in format 1, as the state in format 2 that fills alike."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from qstat.imputation.numerics.column_models import all_products
+from qstat.imputation.saving.trees import forests_state
 
 State = dict[str, Any]
 
@@ -24,6 +26,7 @@ def from_format_1(state: State) -> State:
         "sampler": model["sampler_name"],
         "settings": settings | {"n_donors": settings["n_donors"] if settings["draws"] else None},
         "add_indicator": state.get("add_indicator", False),
+        "disclosure": "it comes from a file of format 1, which did not keep them out",
         "chain": {
             "coding": _coding(chain["coding"]),
             "start": {"mean": chain["start"]["mean"], "groups": groups, "seed": None},
@@ -62,6 +65,7 @@ def _steps(link: State, settings: State) -> list[State]:
         | dict(starts)
         | {"products": all_products(sweep["crossed"]), "cases": np.ones_like(sweep["columns"])}
     )
+    models |= forests_state(SimpleNamespace(**models))
     if donors:
         matcher = {
             "model": models,

@@ -74,7 +74,7 @@ class CompatibleDraws:
         others = closest_to(
             self.drawn or outcomes, covariates + outcomes, min(_MOST_OTHER_DIMS, n_rows // _ROWS_A_DIM)
         )
-        order, helping = list(learner.forms), set(learner.forms) - {*covariates, *outcomes}
+        order, helping = list(learner.column_plans), set(learner.column_plans) - {*covariates, *outcomes}
         self.later = {j: [k for k in order[order.index(j) :] if k in helping] for j in self.drawn}
         self.joint = JointModel(analysis, Terms(analysis, coding, covariates), dims_of(coding, others))
 
