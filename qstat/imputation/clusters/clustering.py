@@ -51,14 +51,14 @@ class Clustering:
         (rows, series), time = self.series(visits), self.layout.time
         clock = None if time is None else schema.columns[time]
 
-        def fit(column: int) -> History | None:
+        def fit(column: int) -> list[History]:
             n_levels = len(schema.modelled[column].levels)
             return History.fit(column, values[column, rows], n_levels, series, timed=time is not None)
 
         varying = [j for j in columns if self.constants[j] == VARIES and schema.modelled[j] is not clock]
         return replace(
             self,
-            histories=[history for history in threads.map(fit, varying) if history],
+            histories=[history for own in threads.map(fit, varying) for history in own],
             adds_time=clock is not None and clock.role != "number" and len(rows) > 0,
         )
 

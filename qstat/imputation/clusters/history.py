@@ -31,16 +31,22 @@ class History(NamedTuple):
         return self.heights.shape[1]
 
     @classmethod
-    def fit(cls, column: int, values: Floats, n_levels: int, series: Series, *, timed: bool) -> Self | None:
-        """None if the column has too few values to learn from."""
+    def fit(cls, column: int, values: Floats, n_levels: int, series: Series, *, timed: bool) -> list[Self]:
+        """None if the column has too few values. One that grows by factors is followed on both scales."""
         seen = is_known(values, n_levels)
         series, values = series.take(seen), values[seen]
         some = series.leading(_TREND_ROWS, _LEAST_SERIES)
         series, values = series.take(some), values[some]
         if np.count_nonzero(~series.first) < 3 or values.min() == values.max():
-            return None
+            return []
+        scales = [False, True] if not n_levels and grows_by_factors(values, series.first) else [False]
+        return [cls._fit(column, values, n_levels, series, timed, logged) for logged in scales]
+
+    @classmethod
+    def _fit(
+        cls, column: int, values: Floats, n_levels: int, series: Series, timed: bool, logged: bool
+    ) -> Self:
         levels = followed_levels(values, n_levels, _MOST_LEVELS)
-        logged = not n_levels and grows_by_factors(values, series.first)
         targets = targets_of(values, levels, logged)
         centre, spread = (0.0, 1.0) if n_levels else (float(targets.mean()), float(targets.std()))
         targets = (targets - centre) / spread

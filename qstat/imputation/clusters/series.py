@@ -15,7 +15,7 @@ MOST_STACKED = 3
 _LEAST_NOISE = -18.0  # Rounding would swamp less.
 _ABSENT = -60.0  # the log of a variance that a model leaves out
 _PRIOR_PRECISION = 1 / 9  # A weak prior about the start keeps a variance that the data lack off zero.
-_MOST_STEPS, _LEAST_GAIN = 25, 0.2
+_MOST_STEPS, _LEAST_GAIN = 30, 0.2
 _LEAST_FACTOR, _MOST_FACTOR = 0.15, 8.0  # of a variance, in one step
 
 
@@ -92,7 +92,7 @@ class Series(NamedTuple):
                 damping = 2 + 8 * damping
             step = np.linalg.solve(precision + damping * identity, score)
             trial = _moved(parameters, step)
-            if step @ score < 2 * _LEAST_GAIN:
+            if step @ score * (1 + damping) < 2 * _LEAST_GAIN:
                 return trial, precision
         return parameters, precision
 
