@@ -13,8 +13,9 @@
 #'   `"mice-rf"`, `"mice-cart"`, `"IterativeImputer"` and `"KNNImputer"`. Regressors: `"QGLM"`, `"glm"`,
 #'   `"mboost"`, `"ranger"`, `"dglars"`, `"BART"` and `"lasso"`. Simple controls are always added.
 #' @param file Where to write the report, one self-contained HTML page that holds no row of the table.
-#' @param mechanism,share How cells are hidden, and what share of them: `"pattern"`, `"panels"`, `"MCAR"`, `"MAR"` or
-#'   `"MNAR"`. By default they copy the table's own patterns of blanks, or are `"MCAR"` if it has few.
+#' @param mechanism,share How cells are hidden, and what share of them: `"pattern"`, `"panels"`, `"MCAR"`, `"MAR"`,
+#'   `"MNAR"` or, in a long table, `"dropout"`. By default they copy the table's own patterns of blanks, or are
+#'   `"MCAR"` if it has few.
 #' @param protocol With a target, `"folds"` fits each imputer inside `n_folds` folds; `"whole"` and `"paper"`
 #'   fill the whole table first.
 #' @param n_repeats,n_folds How often the comparison is repeated, and the folds in each repetition.
@@ -23,7 +24,7 @@
 #' @param weights A column of `data`, unquoted, or one number a row. It weights every score, and each model that
 #'   takes weights.
 #' @param test_share The share of the rows that is held out.
-#' @param exclude,categorical,seed,progress See [imputation_options].
+#' @param exclude,categorical,clusters,time,seed,progress See [imputation_options].
 #' @param threads The threads that each method gets.
 #' @param object,x A comparison.
 #' @param reference The method that differences are taken from.
@@ -38,11 +39,13 @@
 #' @export
 compare_imputers <- function(data, target = NULL, methods = NULL, file = NULL, mechanism = NULL, share = 0.2,
                              protocol = "folds", n_repeats = 5, n_folds = 3, exclude = NULL,
-                             categorical = NULL, seed = NULL, threads = 1, progress = interactive()) {
+                             categorical = NULL, seed = NULL, threads = 1, progress = interactive(),
+                             clusters = NULL, time = NULL) {
   run_comparison("imputers", data, file, methods, categorical, list(
     target = target, mechanism = mechanism, share = share, protocol = protocol, n_repeats = n_repeats,
     n_folds = n_folds, exclude = chosen_columns(exclude, data, "exclude"), seed = draw_seed(seed),
-    threads = threads, progress = progress
+    threads = threads, progress = progress, time = time,
+    clusters = if (is.logical(clusters)) clusters else chosen_columns(clusters, data, "clusters")
   ))
 }
 

@@ -6,6 +6,7 @@ from .api.estimators import DPPMICE as DPPMICE
 from .api.estimators import DPPMissForest as DPPMissForest
 from .api.impute import impute as impute
 from .api.loading import load as load
+from .api.visits import expand_visits as expand_visits
 from .compare import Comparison as Comparison
 from .compare import compare_imputers as compare_imputers
 from .compare import compare_regressors as compare_regressors

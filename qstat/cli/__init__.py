@@ -18,7 +18,7 @@ from qstat.errors import QstatError
 from qstat.wording import Dialect, speaking
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
-_COMMANDS = ("impute", "pool", "tipping", "qglm", "compare", "reproduce", "compile", "doctor")
+_COMMANDS = ("impute", "expand", "pool", "tipping", "qglm", "compare", "reproduce", "compile", "doctor")
 _FLAGS = {
     "clusters=False": "--no-clusters",
     "lookahead=False": "--no-lookahead",

@@ -10,7 +10,8 @@ from qstat.errors import InputError, require
 
 # Options that go to the Python function as they are. One that is not given keeps its default there.
 _PASSED = (
-    "n_repeats random_state n_jobs mechanism share protocol n_folds family exposure sample_weight test_share"
+    "n_repeats random_state n_jobs mechanism share protocol n_folds "
+    "family exposure sample_weight test_share time"
 )
 
 
@@ -44,8 +45,18 @@ def add_parser(commands: Any) -> None:
     add(
         "--mechanism",
         metavar="NAME",
-        help="how cells are hidden: pattern (default; MCAR if there are few blanks), panels, MCAR, MAR, MNAR or label",
+        help="how cells are hidden: pattern (default; MCAR if there are few blanks), "
+        "panels, MCAR, MAR, MNAR, label or dropout",
     )
+    add(
+        "--clusters",
+        metavar="COLUMN",
+        nargs="+",
+        action="extend",
+        help="the patient's id; found if not given",
+    )
+    add("--no-clusters", dest="clusters", action="store_const", const=False, help="treat rows as independent")
+    add("--time", metavar="COLUMN", help="the time of each visit; found if not given")
     add("--share", type=float, help="of each column's observed cells to hide (default 0.2)")
     add("--protocol", metavar="NAME", help="folds (default), whole or paper")
     add("--folds", dest="n_folds", type=int, metavar="N", help="for predicting the target (default 3)")
@@ -75,9 +86,9 @@ def run(options: argparse.Namespace) -> None:
         require(module, "compare")
     table = reading.known(reading.read(options.input, options))
     given = {name: value for name in _PASSED.split() if (value := getattr(options, name, None)) is not None}
-    for name in ("methods", "exclude", "categorical"):
-        if items := getattr(options, name):
-            given[name] = reading.names(items, table)
+    for name in ("methods", "exclude", "categorical", "clusters"):
+        if (items := getattr(options, name, None)) is not None:
+            given[name] = items and reading.names(items, table)
     with cluster.spread(options.scheduler):
         comparison = getattr(compare, f"compare_{options.kind}")(table, options.target, **given)
     print(comparison)

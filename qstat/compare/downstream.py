@@ -15,11 +15,15 @@ from qstat.errors import InputError, require
 Fold: TypeAlias = tuple[Ints, Ints]  # Training rows, then held-out rows.
 
 
-def make_folds(outcome: pd.Series, n_folds: int, seed: int | None) -> list[Fold]:
-    """Shuffled and stratified folds, or with no seed the paper's consecutive ones."""
+def make_folds(
+    outcome: pd.Series, n_folds: int, seed: int | None, patients: Ints | None = None
+) -> list[Fold]:
+    """Shuffled and stratified folds, or with no seed the paper's consecutive ones. A patient's rows stay together."""
     require("xgboost", "compare")
     if outcome.nunique() < 2 or len(outcome) < 2 * n_folds:
         raise InputError(f"The target {outcome.name!r} needs two different values and {2 * n_folds} rows.")
+    if patients is not None:
+        return _patient_folds(outcome, n_folds, seed, patients)
     if not is_category(outcome):
         return list(KFold(n_folds, shuffle=seed is not None, random_state=seed).split(outcome))
     codes = outcome.cat.codes.to_numpy()
@@ -32,6 +36,21 @@ def make_folds(outcome: pd.Series, n_folds: int, seed: int | None) -> list[Fold]
     if any(len(np.unique(codes[held_out])) <= codes.max() for _, held_out in folds):
         raise InputError(f"A consecutive fold lacks a class of {outcome.name!r}. Shuffle the rows first.")
     return folds
+
+
+def _patient_folds(outcome: pd.Series, n_folds: int, seed: int | None, patients: Ints) -> list[Fold]:
+    """Patients are dealt to the folds in turn, in the order of the rarest class that each has."""
+    if (n_patients := patients.max() + 1) < n_folds:
+        raise InputError(f"The table has {n_patients} patients: too few for {n_folds} folds.")
+    strata = np.zeros(n_patients, np.int64)
+    if is_category(outcome):
+        codes = outcome.cat.codes.to_numpy()
+        np.maximum.at(strata, patients, np.argsort(np.argsort(-np.bincount(codes)))[codes])
+    order = np.lexsort((np.random.default_rng(seed or 0).permutation(n_patients), strata))
+    own = (np.argsort(order) % n_folds)[patients]
+    if is_category(outcome) and not pd.crosstab(own, codes).to_numpy().all():
+        raise InputError(f"The rarest class of {outcome.name!r} has too few patients for {n_folds} folds.")
+    return [(np.flatnonzero(own != fold), np.flatnonzero(own == fold)) for fold in range(n_folds)]
 
 
 def holdout_score(

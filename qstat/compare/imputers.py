@@ -30,6 +30,7 @@ from qstat.compare.methods import (
     warm_up,
 )
 from qstat.compare.running import Result, Trial, run_trials, seeds, versions
+from qstat.compare.visits import Long, as_independent
 from qstat.errors import InputError, check_count, unknown
 from qstat.kernels import thread_count
 
@@ -124,7 +125,7 @@ class _Repeat:
     def _rows(self, rows: Ints) -> Hidden:
         """Those rows, without any column that is wholly blank in them."""
         kept = self.hidden.table.iloc[rows].notna().any().to_numpy()
-        table, truth = (frame.iloc[rows, kept].reset_index(drop=True) for frame in self.hidden[:2])
+        table, truth = (frame.iloc[rows, kept] for frame in self.hidden[:2])
         return Hidden(table, truth, self.hidden.cells[rows][:, kept])
 
     def _fit(self, method: Any, hidden: Hidden, rerun: bool) -> tuple[Filled, Result]:
@@ -180,6 +181,8 @@ def compare_imputers(
     n_folds: int = 3,
     exclude: Names = None,
     categorical: Names = None,
+    clusters: Any = "auto",
+    time: Hashable | None = None,
     random_state: Seed = 0,
     n_jobs: int | None = 1,
     progress: bool = True,
@@ -204,6 +207,9 @@ def compare_imputers(
     n_repeats, n_folds : int
     exclude, categorical : list of column names, optional
         As in `impute`.
+    clusters, time : column names, optional
+        As in `impute`. In a long table the folds go by patient, and carrying forward and interpolating join the
+        controls. Inside folds, our imputers use only a patient's earlier visits.
     random_state : int or generator
     n_jobs : int
         The threads that each method gets.
@@ -232,20 +238,30 @@ def compare_imputers(
     if UNIFORM not in chosen:
         chosen[UNIFORM] = qstat.DPPMissForest(sampler="uniform")
     chosen.setdefault(MEAN_FILL, MeanFill())
-    data = prepare(table, [target], exclude, categorical)
+    exclude = [exclude] if isinstance(exclude, str | int) else [] if exclude is None else list(exclude)
+    long = Long.find(table, clusters, time, exclude, categorical)
+    data = prepare(table, [target], [*exclude, long.patient] if long else exclude, categorical)
     settings, truth, outcome = data.describe(), data.predictors, data.aside.get(target)
     if outcome is not None:
         chosen = {**chosen, NO_IMPUTATION: None, MASK_ALONE: None}
         settings["Target"] = f"{target}, kept from the imputers; {n_folds} folds{rows_lacking(outcome)}"
         known = outcome.notna()
         truth, outcome = truth[known].dropna(axis=1, how="all"), outcome[known].rename(target)
+    if long:
+        long, settings["Rows"] = long.take(truth.index.to_numpy()), long.description
+        chosen = long.with_controls(chosen, lookahead=protocol != "folds")
+    elif clusters is False:
+        chosen = as_independent(chosen)
+    patients = long.visits.patients if long else None
     hiding = default_mechanism(truth) if mechanism is None else mechanism_named(mechanism)
 
     def trials() -> Iterator[Trial]:
         for number, seed in enumerate(seeds(random_state, n_repeats), start=1):
-            hidden = hide_cells(truth.reset_index(drop=True), hiding, share, outcome, seed)
+            hidden = hide_cells(truth.reset_index(drop=True), hiding, share, outcome, seed, long)
             folds = (
-                [] if outcome is None else make_folds(outcome, n_folds, None if protocol == "paper" else seed)
+                []
+                if outcome is None
+                else make_folds(outcome, n_folds, None if protocol == "paper" else seed, patients)
             )
             repeat = _Repeat(
                 hidden, outcome, folds, protocol == "folds", number == 1 < n_repeats, seed, threads

@@ -9,6 +9,7 @@ import pandas as pd
 from qstat.arrays import Bools, Floats, Seed
 from qstat.compare.data import Names, check_share, is_category, prepare
 from qstat.compare.patterns import has_patterns, panel_cells, pattern_cells
+from qstat.compare.visits import Long
 from qstat.errors import InputError, unknown
 from qstat.seeds import generator
 
@@ -19,6 +20,7 @@ MECHANISMS = {
     "label": "more often where the outcome is high, or in its last class",
     "panels": "in panels of three related columns, which go blank together",
     "pattern": "in the patterns of the table's own blanks",
+    "dropout": "as patients leave after a random visit",
 }
 # The log weight of a cell rises by this much from the lowest value of what drives it to the highest.
 _STRENGTH = 3.0
@@ -47,12 +49,13 @@ def hide(
     Parameters
     ----------
     table : DataFrame or array
-    mechanism : {"MCAR", "MAR", "MNAR", "label", "panels", "pattern"}
+    mechanism : {"MCAR", "MAR", "MNAR", "label", "panels", "pattern", "dropout"}
         The first four hide cells one by one: at random, or more often where another column, the cell itself or
         `target` is high. "label" is what the imputation paper calls MNAR. "panels" hides related columns
-        together, and "pattern" gives rows the blanks of other rows.
+        together, and "pattern" gives rows the blanks of other rows. "dropout" hides the last visits of
+        some patients in a long table.
     share : float
-        Of each column's observed cells. Under "pattern" it is the share of rows that get more blanks.
+        Of each column's observed cells. Under "pattern" and "dropout" it is the share of rows that get more blanks.
     target : column name, optional
         An outcome, which is set aside.
     exclude, categorical : list of column names, optional
@@ -71,8 +74,10 @@ def hide(
     >>> int(holed.isna().to_numpy().sum() - truth.isna().to_numpy().sum()) == int(cells.sum())
     True
     """
-    data = prepare(table, [target], exclude, categorical)
-    return hide_cells(data.predictors, mechanism, share, data.aside.get(target), random_state)
+    data, long = prepare(table, [target], exclude, categorical), None
+    if mechanism_named(mechanism) == "dropout":
+        long = Long.find(table, "auto", None, exclude, categorical)
+    return hide_cells(data.predictors, mechanism, share, data.aside.get(target), random_state, long)
 
 
 def default_mechanism(table: pd.DataFrame) -> str:
@@ -80,7 +85,7 @@ def default_mechanism(table: pd.DataFrame) -> str:
 
 
 def describe_hiding(mechanism: str, share: float) -> str:
-    whole = "the rows" if mechanism == "pattern" else "each column's observed cells"
+    whole = "the rows" if mechanism in ("pattern", "dropout") else "each column's observed cells"
     return f"{share:.0%} of {whole}, {MECHANISMS[mechanism]} ({mechanism})"
 
 
@@ -98,7 +103,12 @@ def _ranks(column: pd.Series) -> Floats:
 
 
 def hide_cells(
-    truth: pd.DataFrame, mechanism: str, share: float, outcome: pd.Series | None, random_state: Seed
+    truth: pd.DataFrame,
+    mechanism: str,
+    share: float,
+    outcome: pd.Series | None,
+    random_state: Seed,
+    long: Long | None = None,
 ) -> Hidden:
     mechanism = mechanism_named(mechanism)
     check_share("share", share)
@@ -109,6 +119,12 @@ def hide_cells(
     if mechanism == "pattern" and not truth.isna().to_numpy().any():
         raise InputError("The mechanism 'pattern' copies the table's own blanks, and it has none.")
     rng, together = generator(random_state), {"panels": panel_cells, "pattern": pattern_cells}
+    if mechanism == "dropout":
+        if long is None or long.time is None:
+            raise InputError(
+                "The mechanism 'dropout' needs patients and times. Name them as `clusters` and `time`."
+            )
+        together[mechanism] = long.dropout_cells
     if mechanism in together:
         observed = truth.notna().to_numpy()
         cells = together[mechanism](truth, share, rng) & observed
@@ -116,6 +132,8 @@ def hide_cells(
         cells[observed[:, emptied].argmax(axis=0), emptied] = False
     else:
         cells = _single_cells(truth, mechanism, share, outcome, rng)
+    if long:  # A visit that has a row has a time.
+        cells[:, [name == long.time for name in truth]] = False
     if not cells.any():
         raise InputError("No cell can be hidden: every column has a single observed value.")
     return Hidden(truth.mask(cells), truth, cells)

@@ -1,5 +1,7 @@
 """Imputation for R. Only the filled cells go back, and R writes them into its own object."""
 
+from qstat.api.visits import plan_visits
+from qstat.arrays import Floats
 from qstat.from_r.saved import from_bytes, to_bytes
 from qstat.from_r.values import Fields, columns_of, fills_of, frame_of, options_of
 from qstat.imputation import fitting
@@ -53,6 +55,13 @@ def multiple(table: Fields, options: Fields) -> Fields:
         "modelled": [column.name for column in imputations.schema.modelled],
         "trace": columns_of(imputations.trace),
     }
+
+
+def expand(table: Fields, options: Fields) -> list[Floats]:
+    """For each column, the row of each of its cells, from 1, or 0 for a blank."""
+    given = options_of(options)
+    plan = plan_visits(frame_of(table), given.get("clusters", "auto"), given.get("time"), given.get("times"))
+    return [rows + 1.0 for rows in plan.sources]
 
 
 def describe(fitted: Model) -> Fields:

@@ -3,11 +3,13 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from qstat.arrays import Floats, Ints
 from qstat.imputation import diagnostics
 from qstat.imputation.clusters.clustering import Clustering
+from qstat.imputation.clusters.constants import VARIES
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
@@ -47,8 +49,15 @@ class Model:
         if self.rules:
             refuse_unsolvable_rows(self.rules, read.matrix.T, read.mask.T)
         with threads(n_jobs) as pool:
-            values = self.chain.fills(self.encoded(table, read.matrix), read.mask, pool)
-        return Fills.of(self.schema, read.mask, [values], self.rules)
+            encoded = self.encoded(table, read.matrix)
+            values = self.chain.fills(encoded, read.mask, pool)
+        fills = Fills.of(self.schema, read.mask, [values], self.rules)
+        for j in np.flatnonzero(self.clustering.constants != VARIES) if self.clustering else ():
+            known = encoded.values[
+                j, fills.cells[:, j]
+            ]  # A patient's own value may lie beyond the usual range.
+            np.copyto(fills.values[j], known, where=~np.isnan(known))
+        return fills
 
     def transform(
         self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True

@@ -9,6 +9,7 @@ import pandas as pd
 
 from qstat.arrays import Bools
 from qstat.errors import InputError, unknown
+from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.fills import Fills
 from qstat.inference import mixing
 from qstat.inference.shifting import shifted_fills
@@ -46,6 +47,7 @@ class Imputations(Sequence[Any]):
     original: Any  # a copy of the table with its blanks
     fills: Fills
     trace: pd.DataFrame  # a row a chain, round and column
+    clustering: Clustering | None = field(default=None, kw_only=True)
     # Each table is built when first asked for, and kept, so that columns added to it stay.
     _built: dict[int, Any] = field(default_factory=dict, init=False)
 

@@ -174,7 +174,12 @@ def _run_chains(
                 traces.append(trace)
                 bar.update()
     fills = Fills.of(schema, prepared.cells, draws, prepared.rules)
-    return Imputations(original, fills, diagnostics.chain_traces(schema, learner.coding, traces))
+    return Imputations(
+        original,
+        fills,
+        diagnostics.chain_traces(schema, learner.coding, traces),
+        clustering=prepared.clustering,
+    )
 
 
 def _one_chain(learner: Learner, targets: list[int], seed: int) -> tuple[Floats, Trace]:

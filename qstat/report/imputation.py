@@ -8,9 +8,11 @@ import pandas as pd
 from qstat.arrays import Bools, Floats
 from qstat.errors import InputError
 from qstat.figures import new_figure
+from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.model import Model
 from qstat.inference.imputations import Imputations
 from qstat.report.page import Page, Section
+from qstat.report.trajectories import trajectories_figure
 from qstat.tables import Column, Schema
 from qstat.tables.column import blanks, spell
 from qstat.tables.frames import as_frame
@@ -63,7 +65,7 @@ def imputation_page(model: Model, table: Any, filled: Any) -> Page:
         Section("Error by round", [model.stop_reason, trace.add_prefix("round ")]),
         Section("Decisions", [model.decisions]),
     ]
-    return _page(model.schema, table, filled, "", sections)
+    return _page(model.schema, table, filled, "", sections, model.clustering)
 
 
 def multiple_page(imputations: Imputations) -> Page:
@@ -77,19 +79,36 @@ def multiple_page(imputations: Imputations) -> Page:
             0, Section("Mixing of the chains", [advice, imputations.rhat, imputations.plot_trace()])
         )
     times = f", {len(imputations)} times. The plot of fills shows the first imputation"
-    return _page(imputations.schema, imputations.original, imputations[0], times, sections)
+    return _page(
+        imputations.schema, imputations.original, imputations[0], times, sections, imputations.clustering
+    )
 
 
-def _page(schema: Schema, table: Any, filled: Any, times: str, diagnostics: list[Section]) -> Page:
+def _page(
+    schema: Schema,
+    table: Any,
+    filled: Any,
+    times: str,
+    diagnostics: list[Section],
+    clustering: Clustering | None,
+) -> Page:
     cells, sections = schema.mask(table), []
     if cells.any():
         sections.append(Section("Where the blanks were", [plot_missingness(table)]))
-    if figure := _fills_figure(schema, cells, schema.encode(filled)):
+    if figure := _fills_figure(schema, cells, matrix := schema.encode(filled)):
         advice = (
             "The two need not match: predictions vary less than measurements, and rows with blanks may differ "
             "from the rest. Look for fills that make no sense."
         )
         sections.append(Section("Observed and filled values", [advice, figure]))
+    if clustering and (
+        figure := trajectories_figure(schema, clustering, table, cells, matrix, (_OBSERVED, _FILLED))
+    ):
+        advice = (
+            f"{clustering.layout.describe(schema)} Lines are medians over patients, and bands hold the middle half. "
+            "If those who left were sicker, their fills should look it."
+        )
+        sections.append(Section("Over time", [advice, figure]))
     lead = f"{cells.sum():,} blanks were filled in {cells.any(axis=0).sum()} columns of {len(cells):,} rows{times}."
     return Page("Imputation report", lead, [*sections, *diagnostics])
 

@@ -36,7 +36,9 @@ class Chosen(NamedTuple):
             print(f"qstat: {self.layout.describe(self.schema)} {advice}", file=sys.stderr)
 
 
-def choose(source: Source, options: Options, *, for_new_rows: bool, for_pooling: bool = False) -> Chosen:
+def choose(
+    source: Source, options: Options, *, for_new_rows: bool, for_pooling: bool = False, warn: bool = True
+) -> Chosen:
     given = _given(options, source.names)
     if for_pooling and options.lookahead is not None and not options.lookahead:
         refused = setting("lookahead", False)
@@ -70,7 +72,8 @@ def choose(source: Source, options: Options, *, for_new_rows: bool, for_pooling:
             is_news=bool(options.progress)
             and (not given or (options.time is None and found.time is not None)),
         )
-    warn_of_doubts(list(chosen.schema.columns))
+    if warn:
+        warn_of_doubts(list(chosen.schema.columns))
     return chosen
 
 
@@ -99,7 +102,11 @@ def _clustered(source: Source, schema: Schema, options: Options, found: Found, f
         coded = replace(options, categorical=[*_names(options.categorical), *predictors])
         schema = source.schema(_excluding(coded, ids))
     columns = [
-        Column(c.name, "id", reason="it groups the rows", dtype=c.dtype) if c.name in ids else c
+        Column(c.name, "id", reason="it groups the rows", dtype=c.dtype)
+        if c.name in ids
+        else replace(c, doubtful=None)
+        if c.name in predictors and c.role == "category" and not c.missing_codes
+        else c
         for c in schema.columns
     ]
     schema = Schema(columns, named=schema.named)

@@ -6,13 +6,14 @@ from qstat.arrays import Floats, Ints
 from qstat.imputation.clusters.visits import Visits, openings
 
 VARIES = -1
-_LEAST_CONFLICTS = 1.0  # that chance would have given, before their absence counts
+# Changes that chance would have given, before their absence counts; in a tiny table, a share of the pairs of rows.
+_LEAST_CONFLICTS, _LEAST_SHARE = 3.0, 0.3
 _LEAST_ONCE = 10  # patients with one value each, before that counts as a field that is filled in once
 
 
 def constant_levels(values: Floats, visits: Visits, *, lookahead: bool) -> Ints:
     """For each column of (columns, rows), the outermost level in which it is constant, or `VARIES`."""
-    levels = np.full(len(values), VARIES)
+    levels, once = np.full(len(values), VARIES), np.zeros(len(values), bool)
     innermost = len(visits.codes) - 1
     order, clusters = visits.grouped(innermost)
     first, patients = openings(clusters), values.take(order, axis=1)
@@ -20,6 +21,7 @@ def constant_levels(values: Floats, visits: Visits, *, lookahead: bool) -> Ints:
         rows = np.flatnonzero(~np.isnan(own))
         if openings(clusters[rows]).all():
             # REDCap's layout. A value that is recorded once and later, such as an outcome, was not known before.
+            once[column] = True
             timed = visits.time is not None and not first.all()
             is_constant = timed and (first[rows].all() or (lookahead and _is_once_each(rows, clusters)))
         else:
@@ -28,7 +30,7 @@ def constant_levels(values: Floats, visits: Visits, *, lookahead: bool) -> Ints:
     for level in reversed(range(innermost)):
         inner = visits.codes[level + 1]
         order, clusters = visits.grouped(level)
-        for column in np.flatnonzero(levels == level + 1).tolist():
+        for column in np.flatnonzero((levels == level + 1) | (once & (level + 1 == innermost))).tolist():
             rows = np.flatnonzero(~np.isnan(values[column, order]))
             rows = np.sort(rows[np.unique(inner[order[rows]], return_index=True)[1]])
             if never_varies(values[column, order[rows]], clusters[rows]):
@@ -36,13 +38,15 @@ def constant_levels(values: Floats, visits: Visits, *, lookahead: bool) -> Ints:
     return levels
 
 
-def never_varies(values: Floats, clusters: Ints, least: float = _LEAST_CONFLICTS) -> bool:
+def never_varies(values: Floats, clusters: Ints, least: float | None = None) -> bool:
     """Whether no cluster has two values, where chance would have given `least` changes. Clusters come in runs."""
     pairs = clusters[1:] == clusters[:-1]
     if (pairs & (values[1:] != values[:-1])).any() or not pairs.any():
         return False
     shares = np.unique(values, return_counts=True)[1] / len(values)
-    return bool(np.count_nonzero(pairs) * (1 - shares @ shares) >= least)
+    n_pairs = int(pairs.sum())
+    least = min(_LEAST_CONFLICTS, _LEAST_SHARE * n_pairs) if least is None else least
+    return bool(n_pairs * (1 - shares @ shares) >= least)
 
 
 def _is_once_each(rows: Ints, clusters: Ints) -> bool:

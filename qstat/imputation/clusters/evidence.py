@@ -28,6 +28,14 @@ def is_serial(column: Column, tally: Tally, *, dense: bool) -> bool:
     return bool(even and (not dense or np.median(np.diff(tally.values)) == 1))
 
 
+def is_counted(tally: Tally) -> bool:
+    """Whether a few whole numbers rise and fall in frequency as a quantity's do, such as years of school."""
+    if not (tally.is_numeric and 4 <= len(tally.counts) <= 30) or tally.counts.max() < 8 * tally.counts.min():
+        return False
+    logs = np.log(tally.counts)
+    return bool(np.mean(np.diff(logs) ** 2) < logs.var())
+
+
 class Grouping:
     """Rows under one candidate's keys, of which -1 is a blank."""
 

@@ -9,7 +9,7 @@ import numpy as np
 from qstat.arrays import Floats
 from qstat.errors import InputError, QstatWarning
 from qstat.imputation.clusters.constants import never_varies
-from qstat.imputation.clusters.evidence import MOST_BLANK, Grouping, is_serial
+from qstat.imputation.clusters.evidence import MOST_BLANK, Grouping, is_counted, is_serial
 from qstat.imputation.clusters.layout import as_times, level_times
 from qstat.imputation.clusters.names import Named, named, time_rank
 from qstat.imputation.clusters.source import Source
@@ -92,7 +92,9 @@ def find_time(source: Source, schema: Schema, clusters: list[Hashable]) -> Hasha
     keys = column_keys(table, clusters[-1])
     for name in clusters[:-1]:
         keys = np.where(keys < 0, -1, mixed(column_keys(table, name), keys))
-    return _time_of(Grouping(keys), _Sample(table, schema, values), named(clusters[-1]) != Named.GROUP)
+    return _time_of(
+        Grouping(keys), _Sample(table, schema, values), named(clusters[-1]) not in (Named.GROUP, Named.PLACE)
+    )
 
 
 def _shortlist(source: Source, schema: Schema) -> list[Column]:
@@ -115,6 +117,8 @@ def _shortlist(source: Source, schema: Schema) -> list[Column]:
                 continue
         elif (tally := source.tally(column.name)).counts.max(initial=0) < 2:
             continue
+        elif column.is_modelled and is_counted(tally):
+            continue
         elif name != Named.SUBJECT and column.is_modelled and tally.n_blank > MOST_BLANK * tally.n_rows:
             continue  # It is a column to fill.
         kept.append(column)
@@ -126,8 +130,11 @@ def _judged(source: Source, schema: Schema, column: Column) -> _Candidate | None
     sample = _Sample((picked := source.sample(schema, column.name))[0], schema, picked[1])
     keys = column_keys(sample.table, column.name)
     grouping = Grouping(keys)
-    least = {Named.SUBJECT: 2, Named.GROUP: _LEAST_GROUPS}.get(name, _LEAST_UNNAMED)
-    if grouping.n_clusters < least or grouping.share_repeated < (0.2 if column.role == "id" else 0.6):
+    least = _LEAST_GROUPS if name in (Named.SUBJECT, Named.GROUP) else _LEAST_UNNAMED
+    least_repeated = 0.6
+    if column.role == "id" and name == Named.SUBJECT and not str(column.name).lower().endswith("name"):
+        least, least_repeated = 2, 0.2
+    if grouping.n_clusters < least or grouping.share_repeated < least_repeated:
         return None
     time = _time_of(grouping, sample, name == Named.SUBJECT)
     if time is None and name == Named.SUBJECT:
@@ -144,7 +151,7 @@ def _judged(source: Source, schema: Schema, column: Column) -> _Candidate | None
     alike = bool(constants) or any(grouping.is_alike(own) for c, own in others if c.name != time)
     certain = True
     if name == Named.SUBJECT:
-        if not (alike or time is not None):
+        if time is None and (not alike or grouping.n_clusters < _LEAST_UNNAMED * column.is_modelled):
             return None
     elif not alike:
         return None

@@ -25,6 +25,7 @@ class State(NamedTuple):
     prior: Floats
     likeliest: Floats
     drawn: Floats
+    is_shared: bool = False  # All chains set out from it.
 
 
 class Draw(NamedTuple):
@@ -49,8 +50,8 @@ def draw(design: Design, targets: Floats, seen: Bools, state: State | None, rng:
         return State(prior, likeliest, drawn_parameters(likeliest, precision, rng))
 
     if state is None:
-        # Two sweeps forget a rough start, so that a chain of one round is valid too.
         state = variances_given(means_under(series.starting_parameters(observed[:, 0], design.n_free)), None)
+    elif state.is_shared:  # A sweep of its own parts this chain from the others, even if it has one round.
         state = variances_given(means_under(state.drawn), state)
     means = means_under(state.drawn)
     state = variances_given(means, state)

@@ -38,7 +38,9 @@ class Panel:
         knots = knots_for(self.series.time, self.series.patients, most) if self.timed else np.zeros(1)
         return hat_basis(self.series.time, knots)
 
-    def row_design(self, features: Floats, varies: Bools, seen: Bools, *, is_number: bool) -> Design:
+    def row_design(
+        self, features: Floats, varies: Bools, products: Floats, seen: Bools, *, is_number: bool
+    ) -> Design:
         """For a column that varies. `features` are (rows, dimensions), the most relevant first.
 
         A feature that varies comes with its patient's mean, since effects within and between patients may differ.
@@ -54,7 +56,7 @@ class Panel:
         means = cluster_means(within[:, : max(0, between - constant.shape[1])], series.patients)[
             series.patients
         ]
-        main = [within, constant, means]
+        main = [within, constant, means, products[:, : room // 3]]
         if len(self.levels) > 1:
             sites = self.levels[-2]
             main.append(

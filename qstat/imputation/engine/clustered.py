@@ -1,5 +1,6 @@
 """Preparing a table whose rows come in clusters."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,16 @@ from qstat.imputation.engine.sample import ClusterSample
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.options import Options
 from qstat.kernels import threads
-from qstat.tables import column_keys
+from qstat.tables import Schema, column_keys
+
+_PILED = 0.01  # of the values, at a floor or ceiling
 
 
 class Clustered(NamedTuple):
     table: EncodedTable
     rows: Ints  # to learn from, by patient and time
     clustering: Clustering
+    schema: Schema
 
 
 def clustered(
@@ -46,8 +50,37 @@ def clustered(
             clustering = clustering.with_histories(
                 schema, trained, theirs, np.flatnonzero(wanted).tolist(), pool
             )
+    if chosen.for_pooling and visits.time is not None:
+        schema = _widened(schema, values, clustering)
     chosen.announce()
     varies = uses_chance(as_sampler(options.chosen_sampler))
     return Clustered(
-        EncodedTable(clustering.extended(values, visits), varies, visits=visits), rows, clustering
+        EncodedTable(clustering.extended(values, visits), varies, visits=visits), rows, clustering, schema
     )
+
+
+def _widened(schema: Schema, values: Floats, clustering: Clustering) -> Schema:
+    """Those who drop out go on to values that nobody was seen with. Draws held to the observed range are biased.
+
+    An end stays if it is the user's, if values pile up on it, or if it is that of a share or a percentage.
+    """
+    columns = list(schema.columns)
+    for j, column in enumerate(schema.modelled):
+        position = columns.index(column)
+        if (
+            column.levels
+            or column.bounded
+            or clustering.constants[j] != VARIES
+            or position == clustering.layout.time
+        ):
+            continue
+        room, piled = (column.high - column.low) / 2, max(2, _PILED * np.count_nonzero(~np.isnan(values[j])))
+        room = float(np.floor(room)) if column.whole else room
+        low, high = column.low - room, column.high + room
+        if column.low >= 0:
+            low = max(low, column.low / 2 if not column.whole else float(min(column.low, 1)))
+            high = min([high, *(top for top in (1.0, 100.0) if 0.8 * top <= column.high <= top)])
+        low = column.low if np.count_nonzero(values[j] == column.low) > piled else low
+        high = column.high if np.count_nonzero(values[j] == column.high) > piled else high
+        columns[position] = replace(column, low=low, high=high)
+    return Schema(columns, named=schema.named)

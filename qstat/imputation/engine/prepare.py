@@ -88,7 +88,7 @@ def prepare(
         sample = ClusterSample.of(most_rows, len(read.matrix), n_blank, chosen.n_clusters)
         if found := clustered(table, read.matrix.T, chosen, sample, n_blank, options):
             prepared = Prepared(
-                schema, found.table, read.mask, found.rows, n_blank, clustering=found.clustering
+                found.schema, found.table, read.mask, found.rows, n_blank, clustering=found.clustering
             )
             return with_rules(replace(prepared, for_pooling=for_pooling), options)
     encoded = encoded_table(read.matrix, options)

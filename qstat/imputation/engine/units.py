@@ -37,6 +37,12 @@ class EncodedTable:
     def _sampled_patients(self) -> Visits | None:
         return self.visits if self.visits and self.visits.n_patients >= _LEAST_PATIENTS else None
 
+    def rows_of(self, n_units: int) -> int:
+        """The fewest rows that surely belong to that many patients."""
+        if self.visits is None:
+            return n_units
+        return int(np.sort(np.bincount(self.visits.patients))[::-1][: n_units - 1].sum()) + 1
+
     def draw_keys(self) -> Ints:
         """What each row's draws follow: its content, never its position."""
         if self.known_keys is not None:

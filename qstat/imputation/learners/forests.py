@@ -9,6 +9,7 @@ from qstat.arrays import Floats, Ints
 from qstat.dpp.subsets import RANK_K, Batching, half_batch_size, pick_subsets
 from qstat.forest.growing import NO_LIMIT
 from qstat.forest.trees import Growth
+from qstat.imputation.clusters.trend import LEAST_PATIENTS
 from qstat.imputation.engine.coding import fit_coding
 from qstat.imputation.engine.privacy import blurred
 from qstat.imputation.engine.start import StartFit, gaussian_start
@@ -85,5 +86,11 @@ class ResidualForests(Learner):
         kept[self.coding.dims_of(others)] = False
         return self.predictors[column][kept[self.predictors[column]]]
 
+    @cached_property
+    def least_leaf(self) -> int:
+        """A model for new rows may be shared, so none of its leaves may be one patient's."""
+        is_shared = self.for_new_rows and self.table.visits is not None
+        return max(self.settings.min_samples_leaf, self.table.rows_of(LEAST_PATIENTS) if is_shared else 1)
+
     def growth(self, tree_rows: int, splits: int) -> Growth:
-        return Growth(self.settings.min_samples_leaf, max(4, tree_rows // splits), NO_LIMIT, 2, 1)
+        return Growth(self.least_leaf, max(4, tree_rows // splits), NO_LIMIT, 2, 1)

@@ -10,17 +10,20 @@ from qstat.imputation.clusters.constants import VARIES
 from qstat.imputation.clusters.donors import matched_levels, matched_values
 from qstat.imputation.clusters.history import followed_levels, grows_by_factors, targets_of
 from qstat.imputation.clusters.layout import as_times
-from qstat.imputation.clusters.mixed import Design, Draw, draw
+from qstat.imputation.clusters.mixed import Design, Draw, State, draw
 from qstat.imputation.clusters.terms import Panel
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.learners.base import ColumnMethod, Learner, Turn
 from qstat.imputation.learners.forests import ResidualForests
+from qstat.imputation.numerics.column_models import NO_PRODUCTS
+from qstat.imputation.numerics.interactions import supported_products
 from qstat.imputation.options import Options
 from qstat.kernels import Threads
 
 _MOST_LEVELS, _LEAST_OBSERVED = 32, 5  # Outside these, the usual matching serves.
+_CLUSTERS_TO_CROSS = 100  # two constants
 _FEW_VALUES, _HEAP, _SKEWED = 12, 0.2, 1.0  # A number that is so far from normal takes donors' values.
 
 
@@ -80,16 +83,32 @@ class MixedModel:
         self.logged = False
         if not self.matches and self.level == VARIES:
             self.logged = grows_by_factors(observed, panel.series.take(~np.isnan(values)).first)
+        self.products: Ints = NO_PRODUCTS
+        self.start: State | None = None
+
+    def prepare(self, coded: Floats, values: Floats, starts: Ints) -> None:
+        """One trial fit gives the chains their start, and shows which products of columns the data call for."""
+        panel, rng = self.shared.panel, np.random.default_rng(self.column)
+        values = self._values(values, panel)
+        seen, targets = ~np.isnan(values), self._targets(values)[0]
+        drawn = draw(self._design(coded, panel, seen, self.companions), targets, seen, None, rng)
+        self.start = drawn.state._replace(is_shared=True)
+        if self.level == VARIES:
+            self.products = supported_products(
+                coded[panel.order[seen]], (targets - drawn.means)[seen], self.dims, starts
+            )
+            if self.shared.visits.n_patients < _CLUSTERS_TO_CROSS:
+                varies = self.shared.clustering.constants[self.shared.owners[self.products]] == VARIES
+                self.products = self.products[varies.any(axis=1)]
 
     def __call__(self, filling: Filling, turn: Turn) -> Iterator[Fitted]:
         panel, rng = self.shared.panel_of(filling), np.random.default_rng(turn.seed)
         values = self._values(filling.table.values[self.column], panel)
-        seen = ~np.isnan(values)
-        targets = targets_of(np.where(seen, values, 1), self.levels, self.logged)
-        centre, spread = targets[seen].mean(axis=0), targets[seen].std(axis=0)
-        targets = (targets - centre) / spread
-        key = (MixedModel, self.column)
-        drawn = draw(self._design(filling, panel, seen, turn), targets, seen, turn.memory.get(key), rng)
+        seen, (targets, centre, spread) = ~np.isnan(values), self._targets(values)
+        # First fills know nothing of the patient, and columns that are blank together would pass that on.
+        unready = [j for j in self.companions if turn.round == 0 and (MixedModel, j) not in turn.memory]
+        key, design = (MixedModel, self.column), self._design(filling.coded, panel, seen, unready)
+        drawn = draw(design, targets, seen, turn.memory.get(key, self.start), rng)
         turn.memory[key] = drawn.state
         errors = targets[seen] - drawn.means[seen]
         if self.matches or (len(errors) > 100 and _is_skewed(errors[:, 0] / drawn.sds[seen])):
@@ -110,18 +129,25 @@ class MixedModel:
         np.fmax.at(values, panel.levels[self.level], column[panel.order])
         return values
 
-    def _design(self, filling: Filling, panel: Panel, seen: Bools, turn: Turn) -> Design:
-        dims, owners = self.dims, self.shared.owners
-        if turn.round == 0:
-            # First fills know nothing of the patient, and columns that are blank together would pass that on.
-            dims = dims[
-                ~np.isin(owners[dims], [j for j in self.companions if (MixedModel, j) not in turn.memory])
-            ]
-        features = filling.coded.take(dims, axis=1).take(panel.order, axis=0).astype(np.float64)
+    def _targets(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Standardised, with their centres and spreads."""
+        seen = ~np.isnan(values)
+        targets = targets_of(np.where(seen, values, 1), self.levels, self.logged)
+        centre, spread = targets[seen].mean(axis=0), targets[seen].std(axis=0)
+        return (targets - centre) / spread, centre, spread
+
+    def _design(self, coded: Floats, panel: Panel, seen: Bools, skipped: list[int]) -> Design:
+        owners, dims, products = self.shared.owners, self.dims, self.products
+        if skipped:
+            dims = dims[~np.isin(owners[dims], skipped)]
+            products = products[~np.isin(owners[products], skipped).any(axis=1)]
+        features = coded.take(dims, axis=1).take(panel.order, axis=0).astype(np.float64)
         varies = self.shared.clustering.constants[owners[dims]] == VARIES
-        if self.level == VARIES:
-            return panel.row_design(features, varies, seen, is_number=not self.matches)
-        return panel.cluster_design(features, varies, seen, self.level)
+        if self.level != VARIES:
+            return panel.cluster_design(features, varies, seen, self.level)
+        # The bound keeps two columns from driving each other's draws ever further out.
+        crossed = np.clip(coded[:, products], -3, 3).prod(axis=2)[panel.order]
+        return panel.row_design(features, varies, crossed, seen, is_number=not self.matches)
 
     def _matched(self, values: Floats, drawn: Draw, panel: Panel, rng: np.random.Generator) -> Floats:
         """Donors come from a bootstrap of the clusters, so that they carry their own uncertainty."""
@@ -151,8 +177,9 @@ def multilevel_methods(learner: Learner, prepared: Prepared, options: Options) -
         if column not in shared.structural and learner.coding.n_levels[column] <= _MOST_LEVELS
     ]
     models = {column: MixedModel(shared, learner, column, targets) for column in targets}
-    return {
-        column: model
-        for column, model in models.items()
-        if len(model.observed) >= _LEAST_OBSERVED and model.observed.min() < model.observed.max()
-    }
+    methods: dict[int, ColumnMethod] = {}
+    for column, model in models.items():
+        if len(model.observed) >= _LEAST_OBSERVED and model.observed.min() < model.observed.max():
+            model.prepare(learner.first.completed, learner.table.values[column], learner.coding.starts)
+            methods[column] = model
+    return methods

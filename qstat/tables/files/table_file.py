@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qstat.arrays import Bools
+from qstat.arrays import Bools, Ints
 from qstat.atomic import atomic_path
 from qstat.errors import InputError
 from qstat.tables.column import listing
@@ -72,6 +72,26 @@ class TableFile:
                 _write_new(
                     draft, suffix, self._origin.export(suffix, changes), "", self._origin.settings(suffix)
                 )
+
+    def write_gathered(self, path: str | os.PathLike[str], sources: Sequence[Ints]) -> None:
+        """Write a table of this one's cells, in other rows.
+
+        Parameters
+        ----------
+        path : path
+            The output. The end of its name chooses the format.
+        sources : sequence of arrays
+            For each column of `frame`, the row that each new cell comes from, or -1 for a blank.
+        """
+        suffix = check_output(path, self.path)
+        cells = self._origin.export(suffix, Changes(self.frame, {}))
+        columns = (
+            own.reset_index(drop=True).reindex(rows)
+            for (_, own), rows in zip(cells.items(), sources, strict=True)
+        )
+        table = pd.concat([own.reset_index(drop=True) for own in columns], axis=1)
+        with atomic_path(path) as draft:
+            _write_new(draft, suffix, table, "", self._origin.settings(suffix))
 
     def write_long(self, path: str | os.PathLike[str], tables: Sequence[pd.DataFrame]) -> None:
         """Stack the table with its blanks (.imp 0) and its imputations, for `mice::as.mids`.
