@@ -18,12 +18,13 @@ def fit(
 ) -> tuple[Model, Fills | None]:
     """The fitted model and, with `fill`, the table's fills."""
     budget = LEARNERS[options.family, options.preset].row_budget
-    return fit_prepared(
-        prepare(table, options, budget, where=where, for_new_rows=for_new_rows),
-        options,
-        for_new_rows=for_new_rows,
-        fill=fill,
-    )
+    prepared = prepare(table, options, budget, where=where, for_new_rows=for_new_rows)
+    if (
+        prepared.clustering and for_new_rows and fill
+    ):  # Only the table has the labels that the model leaves out.
+        model = fit_prepared(prepared, options, for_new_rows=True, fill=False)[0]
+        return model, model.fills(table, where=where, n_jobs=options.n_jobs, warn=False)
+    return fit_prepared(prepared, options, for_new_rows=for_new_rows, fill=fill)
 
 
 def fit_prepared(

@@ -1,6 +1,6 @@
 """A fitted imputer for users' tables. It needs no scikit-learn, so the command line and R start quickly."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from qstat.arrays import Floats, Ints
 from qstat.imputation import diagnostics
 from qstat.imputation.clusters.clustering import Clustering
-from qstat.imputation.clusters.constants import VARIES
+from qstat.imputation.clusters.labels import own_constants
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
@@ -43,20 +43,25 @@ class Model:
         visits = self.clustering.layout.visits(self.schema, table, matrix.T)
         return EncodedTable(self.clustering.extended(matrix.T, visits), visits=visits)
 
-    def fills(self, table: Any, *, where: Any = None, n_jobs: int | None = None) -> Fills:
+    def fills(self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True) -> Fills:
         """Fills for new rows, from the stored chain. A patient's do not depend on the other patients."""
-        read = self.schema.read(table, where)
+        read = self.schema.read(table, where, warn=warn)
         if self.rules:
             refuse_unsolvable_rows(self.rules, read.matrix.T, read.mask.T)
         with threads(n_jobs) as pool:
             encoded = self.encoded(table, read.matrix)
             values = self.chain.fills(encoded, read.mask, pool)
         fills = Fills.of(self.schema, read.mask, [values], self.rules)
-        for j in np.flatnonzero(self.clustering.constants != VARIES) if self.clustering else ():
-            known = encoded.values[
-                j, fills.cells[:, j]
-            ]  # A patient's own value may lie beyond the usual range.
-            np.copyto(fills.values[j], known, where=~np.isnan(known))
+        if self.clustering and encoded.visits:
+            # A patient's own value may lie beyond the usual range, or be a label that the model lacks.
+            schema, copied = own_constants(
+                self.schema, table, read.matrix.T, self.clustering.constants, encoded.visits
+            )
+            for j, known in copied.items():
+                np.copyto(
+                    fills.values[j], known[fills.cells[:, j]], where=~np.isnan(known[fills.cells[:, j]])
+                )
+            return replace(fills, schema=schema)
         return fills
 
     def transform(

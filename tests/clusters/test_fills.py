@@ -95,6 +95,16 @@ def test_one_new_row_needs_no_id_and_a_constant_is_copied_beyond_the_trained_ran
     assert model.transform(rows)[1]["height"] == 231
 
 
+def test_labels_of_few_patients_stay_out_of_a_model_and_are_still_copied():
+    disease = np.where(TABLE.index // 6 == 3, "rarest", np.where(TABLE.index // 6 % 2, "asthma", "gout"))
+    table = HOLED.assign(disease=pd.Series(disease).mask(TABLE["week"] == 4), alias=TABLE["patient"] + "x")
+    model = qstat.DPPMissForest()
+    assert (model.fit_transform(table)["disease"] == disease).all()
+    with pytest.warns(qstat.QstatWarning, match="not seen in training"):
+        assert (model.transform(table)["disease"] == disease).all()
+    assert "rarest" not in (state := str(model.model_.schema.state())) and "P0007" not in state
+
+
 @pytest.mark.parametrize(
     "as_time",
     [

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from qstat.errors import InputError, unknown
 from qstat.imputation.clusters.finding import Found, find_clusters, find_time
+from qstat.imputation.clusters.labels import without_patients_labels
 from qstat.imputation.clusters.layout import Layout
 from qstat.imputation.clusters.names import Named, named
 from qstat.imputation.clusters.source import Source
@@ -114,6 +115,8 @@ def _clustered(source: Source, schema: Schema, options: Options, found: Found, f
         raise InputError(f"The table has no column to model besides {inner!r}.")
     if alone:
         return Chosen(schema)
+    if inner in ids:
+        schema = without_patients_labels(source, schema, inner, is_private=for_new_rows)
     follows = inner in ids and (lookahead or time is not None)
     layout = Layout.of(schema, found.clusters, time)
     return Chosen(schema, layout, lookahead, follows, sizes[inner], for_new_rows, False, not for_new_rows)

@@ -115,9 +115,9 @@ def _shortlist(source: Source, schema: Schema) -> list[Column]:
                 continue
             if not is_serial(column, source.tally(column.name), dense=not has_time):
                 continue
-        elif (tally := source.tally(column.name)).counts.max(initial=0) < 2:
-            continue
-        elif column.is_modelled and is_counted(tally):
+        elif (tally := source.tally(column.name)).counts.max(initial=0) < 2 or (
+            column.is_modelled and is_counted(tally)
+        ):
             continue
         elif name != Named.SUBJECT and column.is_modelled and tally.n_blank > MOST_BLANK * tally.n_rows:
             continue  # It is a column to fill.

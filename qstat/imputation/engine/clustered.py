@@ -11,6 +11,7 @@ from qstat.dpp.subsets import uses_chance
 from qstat.imputation.clusters.choosing import Chosen
 from qstat.imputation.clusters.clustering import Clustering, time_scale
 from qstat.imputation.clusters.constants import VARIES, constant_levels
+from qstat.imputation.clusters.layout import Layout
 from qstat.imputation.engine.sample import ClusterSample
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.options import Options
@@ -33,6 +34,7 @@ def clustered(
     """None where the clusters would change nothing. `values` are the table's (modelled columns, rows)."""
     schema, layout = chosen.schema, chosen.layout
     assert layout is not None
+    layout = Layout.of(schema, *layout.names(schema))  # The time may have lost its rare labels since.
     visits, patient = layout.visits(schema, table, values), schema.columns[layout.clusters[-1]]
     rows = visits.order
     if sample.share < 1:

@@ -77,7 +77,7 @@ def prepare(
         InMemory(table, infer_schema), options, for_new_rows=for_new_rows, for_pooling=for_pooling
     )
     schema = chosen.schema
-    read = schema.read(table, where)
+    read = schema.read(table, where, warn=False)
     if keeps_patients_out(options, for_new_rows=for_new_rows):
         schema = with_common_labels(schema, level_counts(schema, read.matrix.T))
         if schema is not chosen.schema:

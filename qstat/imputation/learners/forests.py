@@ -89,7 +89,7 @@ class ResidualForests(Learner):
     @cached_property
     def least_leaf(self) -> int:
         """A model for new rows may be shared, so none of its leaves may be one patient's."""
-        is_shared = self.for_new_rows and self.table.visits is not None
+        is_shared = self.is_private and self.table.visits is not None
         return max(self.settings.min_samples_leaf, self.table.rows_of(LEAST_PATIENTS) if is_shared else 1)
 
     def growth(self, tree_rows: int, splits: int) -> Growth:
