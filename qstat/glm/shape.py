@@ -15,7 +15,7 @@ _START_KAPPA, _START_WIDTH, _START_MIDDLES = 0.4, 0.7, (-1.5, 0.0, 1.5)
 _PRECISIONS = np.array([0, 0, 0.1, 0.1, 10, 4, 0.5])
 # A softer wall leaves a fall whose removal tilts the whole curve, and so biases the coefficients.
 _WALL_STEEPNESS = 30
-_MAX_STEPS = 100
+_MAX_STEPS = 300
 _SETTLED = 1e-5
 
 
