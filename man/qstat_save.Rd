@@ -5,7 +5,7 @@
 \alias{qstat_load}
 \title{Move a model between R and Python}
 \usage{
-qstat_save(object, file)
+qstat_save(object, file, patient_values = FALSE)
 
 qstat_load(file)
 }
@@ -13,6 +13,8 @@ qstat_load(file)
 \item{object}{A \code{\link[=dpp_imputer]{dpp_imputer()}} or a \code{\link[=qglm]{qglm()}}.}
 
 \item{file}{A path.}
+
+\item{patient_values}{Write even an imputer that holds single patients' values; see \code{\link[=dpp_imputer]{dpp_imputer()}}.}
 }
 \value{
 \code{qstat_save()} returns \code{file}, invisibly. \code{qstat_load()} returns the model.

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.arrays import Floats, Ints
-from qstat.errors import InputError, check_count, unknown
+from qstat.errors import InputError, check_count
 from qstat.glm.plots import draw_lift, draw_lorenz, draw_ratios, panels
 from qstat.glm.problem import Problem
 from qstat.tables.column import Labels, spell
@@ -67,11 +67,8 @@ class Lift:
         >>> len(model.lift(policies[3000:], by="area").plot().axes)
         3
         """
-        if kind not in (None, *_PLOTS):
-            raise unknown("plot", kind, _PLOTS)
-        kinds = [kind] if kind else _PLOTS
-        figure, row = panels(len(kinds))
-        for axes, name in zip(row, kinds, strict=True):
+        figure, row = panels(kind, _PLOTS)
+        for name, axes in row.items():
             if name == "gini":
                 draw_lorenz(axes, self.lorenz, self.gini)
             else:

@@ -1,13 +1,14 @@
 """Plots of a fitted QGLM."""
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from qstat.arrays import Floats
-from qstat.errors import require
+from qstat.errors import require, unknown
 from qstat.glm.result import Result, TrainingRows
 
 _BLUE, _ORANGE, _GREY = "#0072b2", "#d55e00", "#777777"
@@ -89,13 +90,16 @@ def _label_groups(axes: Any, table: pd.DataFrame) -> None:
     axes.set_xlabel(table.index.name, parse_math=False)
 
 
-def panels(count: int) -> tuple[Any, list[Any]]:
-    """A figure and its axes, made through pyplot if the user has imported it, so that `plt.show()` shows it."""
+def panels(kind: str | None, known: Sequence[str]) -> tuple[Any, dict[str, Any]]:
+    """A figure, and axes for that kind of plot or for each. If the user has imported pyplot, `plt.show()` shows it."""
+    if kind not in (None, *known):
+        raise unknown("plot", kind, known)
+    kinds = [kind] if kind else known
     make = require("matplotlib.figure", "report").Figure
     if pyplot := sys.modules.get("matplotlib.pyplot"):
         make = pyplot.figure
-    figure = make(figsize=(4.2 * count, 3.6), layout="constrained")
-    row = list(figure.subplots(1, count, squeeze=False)[0])
-    for axes in row:
+    figure = make(figsize=(4.2 * len(kinds), 3.6), layout="constrained")
+    row = dict(zip(kinds, figure.subplots(1, len(kinds), squeeze=False)[0], strict=True))
+    for axes in row.values():
         axes.spines[["top", "right"]].set_visible(False)
     return figure, row

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from qstat.arrays import Floats
-from qstat.errors import InputError, check_count, unknown
+from qstat.errors import InputError, check_count
 from qstat.glm.fitting import Training
 from qstat.glm.plots import draw_calibration, draw_link, draw_residuals, panels
 from qstat.glm.predicting import Predicting
@@ -306,11 +306,8 @@ class Reporting(Predicting):
         >>> len(model.plot("link").axes)
         1
         """
-        if kind not in (None, *_PLOTS):
-            raise unknown("plot", kind, _PLOTS)
-        kinds = [kind] if kind else _PLOTS
-        figure, row = panels(len(kinds))
-        for axes, name in zip(row, kinds, strict=True):
+        figure, row = panels(kind, _PLOTS)
+        for name, axes in row.items():
             if name == "link":
                 draw_link(axes, self.link_curve(), self._fitted.result)
             else:
