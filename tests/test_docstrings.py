@@ -12,8 +12,7 @@ OWED = {
     "qstat.Comparison",
     "qstat.DPPForestClassifier",
     "qstat.DPPForestRegressor",
-    "qstat.DPPMICE",
-    "qstat.DPPMissForest",
+    "qstat.tipping_point",
 }
 
 

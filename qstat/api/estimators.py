@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from qstat.api import dispatch
+from qstat.api import dispatch, uncertainty
 from qstat.arrays import Seed
 from qstat.dpp.sampler import Sampler
 from qstat.errors import InputError
@@ -54,29 +54,170 @@ class _Imputer(TransformerMixin, BaseEstimator):
 
     @classmethod
     def paper(cls, sampler: str | Sampler | None = None, **params: Any) -> Self:
-        """The paper's settings: a mean start, 10 rounds, 10 fully grown trees and batches of 150."""
+        """The paper's settings: a mean start, 10 rounds, 10 fully grown trees and batches of 150.
+
+        Parameters
+        ----------
+        sampler : str or sampler object, optional
+            By default, the class's own.
+        **params
+            Any other parameter of the class.
+
+        Returns
+        -------
+        imputer
+            Not yet fitted.
+        """
         return cls(cls().sampler if sampler is None else sampler, preset="paper", **params)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Model every column, so that new rows may be blank anywhere. `y` is never looked at."""
+        """Model every column, so that new rows may be blank anywhere.
+
+        Parameters
+        ----------
+        X : pandas, Polars or Dask DataFrame, 2D array or list of dicts
+        y : ignored
+            It is never looked at, so an outcome cannot leak into the fills.
+
+        Returns
+        -------
+        self
+        """
         self._fit(X, fill=False)
         return self
 
     def fit_transform(self, X: Any, y: Any = None, *, where: Any = None) -> Any:
-        """Fit, and return `X` filled. Only blanks where the mask `where` is true are filled."""
+        """Fit, and fill the same rows.
+
+        Parameters
+        ----------
+        X : pandas, Polars or Dask DataFrame, 2D array or list of dicts
+        y : ignored
+        where : mask, or dict of masks by column, optional
+            Only blanks where it is true are filled.
+
+        Returns
+        -------
+        table
+            Of the same kind as `X`.
+        """
         return self._finish(X, self._fit(X, fill=True, where=where))
 
     def transform(self, X: Any, *, where: Any = None) -> Any:
         """Fill new rows without refitting. A patient's result does not depend on the other patients.
 
-        Named columns come back in the fitted table's order, and any others after them.
+        A value far outside the training range is named in a warning. It stays as given, and the other fills
+        ignore it.
+
+        Parameters
+        ----------
+        X : pandas, Polars or Dask DataFrame, 2D array, dict or list of dicts
+            A dict is one row. An absent key is a blank, and an unknown key is an error.
+        where : mask, or dict of masks by column, optional
+            Only blanks where it is true are filled.
+
+        Returns
+        -------
+        table
+            Of the same kind as `X`. Named columns are in the fitted table's order, and any others after them.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> imputer = qstat.DPPMissForest().fit(qstat.datasets.clinic()[["age", "sex", "bmi"]])
+        >>> sorted(imputer.transform({"age": 61}))
+        ['age', 'bmi', 'sex']
         """
-        check_is_fitted(self)
+        self._fitted()
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
             expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
             raise InputError(f"X has {X.shape[1]} features, but {expected}.")
         filled = dispatch.transform(self.model_, X, where=where, n_jobs=self.n_jobs)
         return self._finish(X, self._in_fitted_order(filled))
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
+        """For each blank, a range that holds the true value with a chance of `level`.
+
+        It widens where the row says little, follows skew, bounds and rules, and always holds the fill.
+
+        Parameters
+        ----------
+        X : table
+            As for `transform`.
+        level : float
+            Between 0 and 1.
+
+        Returns
+        -------
+        low, high : tables
+            `X`, with each blank's low end and high end. Observed cells are as given. A category that has no
+            order stays blank: see `predict_proba`.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> imputer = qstat.DPPMissForest().fit(qstat.datasets.clinic()[["age", "sex", "bmi"]])
+        >>> low, high = imputer.predict_interval({"age": 61})
+        >>> low["bmi"] < imputer.transform({"age": 61})["bmi"] < high["bmi"]
+        True
+        """
+        low, high = map(self._in_fitted_order, uncertainty.intervals(self._fitted(), X, level, self.n_jobs))
+        return low, high
+
+    def predict_proba(self, X: Any, column: Hashable) -> Any:
+        """The chance of each level of one category, in each row.
+
+        Parameters
+        ----------
+        X : table
+            As for `transform`.
+        column : column name
+            For an array, its position.
+
+        Returns
+        -------
+        DataFrame, dict or list of dicts
+            A column or key for each level. An observed level has chance 1, and a row to which the column does
+            not apply is blank.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> imputer = qstat.DPPMissForest().fit(qstat.datasets.clinic()[["age", "sex", "bmi"]])
+        >>> round(sum(imputer.predict_proba({"age": 61}, "sex").values()), 6)
+        1.0
+        """
+        return uncertainty.probabilities(self._fitted(), X, column, self.n_jobs)
+
+    def sample(self, X: Any, m: int = 20, random_state: Seed = None) -> list[Any]:
+        """Plausible completions of `X`. A row's blanks are drawn together, so that they agree with each other.
+
+        Run a risk score on each to see how much the blanks matter to it. The draws take the fitted model as
+        true: for standard errors and tests, use `qstat.multiple_impute`.
+
+        Parameters
+        ----------
+        X : table
+            As for `transform`.
+        m : int
+            The number of completions.
+        random_state : int or generator, optional
+            Makes the draws repeat. By default each call gives new ones.
+
+        Returns
+        -------
+        list of tables
+            Each of the same kind as `X`.
+
+        Examples
+        --------
+        >>> import qstat
+        >>> imputer = qstat.DPPMissForest().fit(qstat.datasets.clinic()[["age", "sex", "bmi"]])
+        >>> len(imputer.sample({"age": 61}, m=5, random_state=0))
+        5
+        """
+        drawn = uncertainty.draws(self._fitted(), X, m, random_state, self.n_jobs)
+        return list(map(self._in_fitted_order, drawn))
 
     def _in_fitted_order(self, table: Any) -> Any:
         """`set_output` and a pipeline's next step take columns by their place in the fitted table."""
@@ -100,7 +241,8 @@ class _Imputer(TransformerMixin, BaseEstimator):
         return filled
 
     def _fitted(self) -> Model:
-        check_is_fitted(self)
+        if "model_" not in self.__dict__:  # The check would take a tenth of one patient's time.
+            check_is_fitted(self)
         return self.model_
 
     def _adopt(self, model: Model) -> None:
@@ -116,6 +258,17 @@ class _Imputer(TransformerMixin, BaseEstimator):
         return dispatch.marked(self.model_, X, filled) if self.add_indicator else filled
 
     def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> Any:
+        """The names of the columns that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            Names for the columns of an array.
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         known = getattr(self, "feature_names_in_", None)
         names = [f"x{j}" for j in range(self.n_features_in_)] if known is None else list(known)
@@ -179,44 +332,89 @@ class _Imputer(TransformerMixin, BaseEstimator):
 
 
 class DPPMissForest(_Imputer):
-    """Fills each blank with its prediction from forests whose trees train on DPP-picked rows.
+    """Fill each blank with its prediction from forests whose trees train on DPP-picked rows.
+
+    Fit it once, then fill new rows with `transform`. `predict_interval`, `predict_proba` and `sample` say how
+    sure each fill is.
 
     Parameters
     ----------
-    sampler : "deterministic", "dpp", "uniform", "bootstrap" or a sampler object
+    sampler : {"deterministic", "dpp", "uniform", "bootstrap"} or sampler object
         How each tree's rows are picked. With a deterministic one, no part of the fit uses chance.
-    preset : "default" or "paper"
-    exclude, categorical : lists of column names
-        Columns to carry through untouched, and columns of numbers to treat as categories.
-    bounds : {column: (low, high)}
-        The range of fills, in place of the observed range. An end may be an expression.
-    derived, only_if, find_rules
+    preset : {"default", "paper"}
+        "paper" is the algorithm of Kazdaghli et al., with its settings.
+    exclude, categorical, na
+        Columns to carry through, numbers that are codes, and codes that are blanks, as in `qstat.impute`.
+    bounds, derived, only_if, find_rules
         Rules that the fills obey, as in `qstat.impute`.
     clusters, time : column names
-        The patient's id and the time of each visit, as in `impute`. By default they are found from the table.
-    lookahead : bool
+        The patient's id and the time of each visit, as in `qstat.impute`. By default they are found from the table.
+    lookahead : bool, optional
         Whether later visits may fill earlier ones. By default they may not, so a pipeline cannot see the future.
     add_indicator : bool
         Append a column that marks the blanks of each column that had any in training.
-    n_estimators, max_iter, min_samples_leaf, batch_size : int
+    n_estimators, max_iter, min_samples_leaf, batch_size : int, optional
         Trees a column and round, rounds, rows a leaf, and rows a batch. None takes the preset's value.
-    max_rows : int
-        The most rows to learn from. None follows the size of the table.
-    random_state : int, generator or None
-    n_jobs : int
-        Threads. None uses every core. The result does not depend on it.
+    max_rows : int, optional
+        The most rows to learn from. By default it follows the size of the table.
+    random_state : int or generator, optional
+        Makes a random sampler repeat.
+    n_jobs : int, optional
+        Threads, by default every core. The result does not depend on it.
     progress : bool
         Show a bar once the work has lasted two seconds.
+
+    Attributes
+    ----------
+    roles_ : DataFrame
+        A row a column: its role, the reason for it, and what it may be filled with.
+    oob_errors_ : DataFrame
+        A row a modelled column: its out-of-bag error over a mean fill's, its rounds and why they stopped.
+    trace_ : DataFrame
+        A row a round and column: its error, and the mean and SD of its fills.
+    decisions_ : list of str
+        Every choice that the fit made by itself.
+    stop_reason_ : str
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> import qstat
+    >>> table = qstat.datasets.clinic()
+    >>> imputer = qstat.DPPMissForest(exclude=["died", "years"]).fit(table[50:])
+    >>> bool(imputer.transform(table[:50])["bmi"].isna().any())
+    False
     """
 
     _method = "dpp-missforest"
 
 
 class DPPMICE(_Imputer):
-    """Fills each blank with the observed value of a row whose prediction is close to its own.
+    """Fill each blank with a draw that varies as true values do, by matching on predictions.
 
-    It takes the parameters of `DPPMissForest`, and `n_donors`, the number of nearest rows to draw from.
-    For pooled inference, use `qstat.multiple_impute`.
+    `transform` gives a patient the same draw on every call, and `sample` gives new ones. For pooled inference,
+    use `qstat.multiple_impute`. It has the attributes of `DPPMissForest`.
+
+    Parameters
+    ----------
+    sampler : {"dpp", "deterministic", "uniform", "bootstrap"} or sampler object
+        How each tree's rows are picked.
+    n_donors : int, optional
+        The number of nearest rows to draw from.
+    preset, exclude, categorical, na, bounds, derived, only_if, find_rules, clusters, time, lookahead
+        As in `DPPMissForest`.
+    add_indicator, n_estimators, max_iter, min_samples_leaf, batch_size, max_rows, random_state, n_jobs, progress
+        As in `DPPMissForest`.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> table = qstat.datasets.clinic()
+    >>> imputer = qstat.DPPMICE(exclude=["died", "years"], random_state=0).fit(table[50:])
+    >>> first, second = imputer.sample(table[:50], m=2)
+    >>> first["bmi"].equals(second["bmi"])
+    False
     """
 
     _method = "dpp-mice"

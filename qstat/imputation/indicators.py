@@ -21,6 +21,12 @@ def with_indicators(model: Model, table: Any, filled: Any) -> Any:
     if isinstance(filled, np.ndarray):
         return np.hstack([filled, marks])
     names = indicator_names(model, [column.name for column in model.schema.columns])
+    if isinstance(filled, dict | list):
+        records = [filled] if isinstance(filled, dict) else filled
+        marked = [
+            row | dict(zip(names, own, strict=True)) for row, own in zip(records, marks.tolist(), strict=True)
+        ]
+        return marked[0] if isinstance(filled, dict) else marked
     if taken := sorted(set(names) & set(filled.columns)):
         raise InputError(
             f"The table already has a column named {taken[0]!r}. Rename it, or drop `add_indicator`."

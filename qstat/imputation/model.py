@@ -1,15 +1,17 @@
 """A fitted imputer for users' tables. It needs no scikit-learn, so the command line and R start quickly."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation import diagnostics
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.labels import own_constants
+from qstat.imputation.credible import CredibleRanges
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
@@ -18,6 +20,13 @@ from qstat.imputation.rules.declared import refuse_unsolvable_rows, rule_options
 from qstat.imputation.rules.rulebook import Rulebook
 from qstat.kernels import threads
 from qstat.tables import Schema
+
+
+class NewRows(NamedTuple):
+    table: Any
+    matrix: Floats  # the schema's
+    encoded: EncodedTable  # as the chain reads them
+    cells: Bools  # (rows, modelled columns): those to fill
 
 
 @dataclass(frozen=True)
@@ -35,6 +44,7 @@ class Model:
     n_rows: int
     n_training_rows: int
     clustering: Clustering | None = None
+    is_format_1: bool = False  # It fills as it did when it was saved, and knows nothing of its errors.
 
     def encoded(self, table: Any, matrix: Floats) -> EncodedTable:
         """New rows as the chain reads them. `matrix` is the schema's of `table`."""
@@ -43,19 +53,30 @@ class Model:
         visits = self.clustering.layout.visits(self.schema, table, matrix.T)
         return EncodedTable(self.clustering.extended(matrix.T, visits), visits=visits)
 
-    def fills(self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True) -> Fills:
-        """Fills for new rows, from the stored chain. A patient's do not depend on the other patients."""
+    def read(self, table: Any, where: Any = None, *, warn: bool = True) -> NewRows:
         read = self.schema.read(table, where, warn=warn)
+        self._credible.check(read.matrix, forget=self.preset != "paper" and not self.is_format_1)
         if self.rules:
             refuse_unsolvable_rows(self.rules, read.matrix.T, read.mask.T)
+        return NewRows(table, read.matrix, self.encoded(table, read.matrix), read.mask)
+
+    @cached_property
+    def _credible(self) -> CredibleRanges:
+        return CredibleRanges.of(self.schema.modelled, self.chain.coding, self.n_rows - self.n_blank)
+
+    def fills(self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True) -> Fills:
+        """Fills for new rows, from the stored chain. A patient's do not depend on the other patients."""
+        rows = self.read(table, where, warn=warn)
         with threads(n_jobs) as pool:
-            encoded = self.encoded(table, read.matrix)
-            values = self.chain.fills(encoded, read.mask, pool)
-        fills = Fills.of(self.schema, read.mask, [values], self.rules)
-        if self.clustering and encoded.visits:
+            values = self.chain.fills(rows.encoded, rows.cells, pool)
+        return self.fills_from(rows, [values])
+
+    def fills_from(self, rows: NewRows, imputations: list[list[Floats]]) -> Fills:
+        fills = Fills.of(self.schema, rows.cells, imputations, self.rules)
+        if self.clustering and (visits := rows.encoded.visits):
             # A patient's own value may lie beyond the usual range, or be a label that the model lacks.
             schema, copied = own_constants(
-                self.schema, table, read.matrix.T, self.clustering.constants, encoded.visits
+                self.schema, rows.table, rows.matrix.T, self.clustering.constants, visits
             )
             for j, known in copied.items():
                 np.copyto(

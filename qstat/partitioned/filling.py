@@ -1,6 +1,6 @@
 """Filling each partition by itself, or each patient's rows together, lazily."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
 
@@ -27,6 +27,23 @@ def transform(model: Model, table: Any, *, where: Any = None) -> Any:
         return map_clusters(fill, table, name, list(masks.values()), meta)
     arguments = (shared(model), shared(flags), shared(list(masks)), *masks.values())
     return table.map_partitions(_fill_partition, *arguments, meta=meta, enforce_metadata=False)
+
+
+def map_rows(answer: Callable[[Model, pd.DataFrame], pd.DataFrame], model: Model, table: Any) -> Any:
+    """What `answer` says of each row, lazily. It sees all of a patient's rows at once."""
+    check_frame(table)
+    meta = answer(model, dd.utils.make_meta(table))
+    if model.clustering and (name := model.clustering.kept_together(model.schema)) in list(table.columns):
+        return map_clusters(partial(_answered, answer=answer, model=model), table, name, [], meta)
+    return table.map_partitions(
+        _answered, None, shared(answer), shared(model), meta=meta, enforce_metadata=False
+    )
+
+
+def _answered(
+    part: pd.DataFrame, _masks: Any, answer: Callable[..., pd.DataFrame], model: Model
+) -> pd.DataFrame:
+    return answer(model, part)
 
 
 def with_indicators(model: Model, table: Any, filled: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
+from qstat.imputation.calibration.step import Calibration, OutOfBag
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.steps import ALONE, TOGETHER, Decode, Predict, Route, Soften
@@ -110,6 +111,8 @@ class MissForest(ResidualForests):
             gains = np.array([latest[task].boosted.gain for task in active])
             active = list(compress(active, gains >= LEAST_GAIN))
             earlier.append(_Round(models, gains, {task: latest[task].boosted.oob for task in active}))
+        if self.is_private:  # It is for new rows.
+            yield Fitted(Calibration.fit(filling, self._out_of_bag(companions, latest)))
         if (soften := self._soften(filling, latest)) is not None:
             yield Fitted(soften)
         yield Fitted(Decode(np.array(targets, np.int64)))
@@ -135,6 +138,12 @@ class MissForest(ResidualForests):
                 least[column] = _NEARLY * variances.min()
         columns = np.array(targets, np.int64)
         return Route(columns, companions[columns], least[columns], *most[ALONE:, columns])
+
+    def _out_of_bag(self, companions: Bools, fits: dict[_Task, _Fit]) -> Iterator[OutOfBag]:
+        for (column, case), fit in fits.items():
+            closeness = self.closeness[column] * ~(companions[column] & (case == TOGETHER))
+            total = float(self.total_variances[column])
+            yield OutOfBag(column, case, fit.boosted.oob, fit.variances, closeness, total)
 
     def _soften(self, filling: Filling, fits: dict[_Task, _Fit]) -> Soften | None:
         bends = []

@@ -14,8 +14,8 @@ from qstat.forest.lanes import WIDTH
 from qstat.hashing import scramble
 from qstat.kernels import inlined, kernel
 
-_KNOT_SHARES = np.array([0, 0.01, 0.03, 0.07, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.93, 0.97, 0.99, 1])
-N_KNOTS = len(_KNOT_SHARES)
+KNOT_SHARES = np.array([0, 0.01, 0.03, 0.07, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.93, 0.97, 0.99, 1])
+N_KNOTS = len(KNOT_SHARES)
 
 
 class Coding(NamedTuple):
@@ -75,7 +75,7 @@ def describe_numbers(ordered: Floats, n_levels: Ints, lows: Floats, highs: Float
             total, squares = total + scaled, squares + scaled * scaled
         centre, spread = first + unit * (2 * total / n), unit * (2 * np.sqrt(squares / n - (total / n) ** 2))
         centres[j], spreads[j] = centre, spread
-        for k, share in enumerate(_KNOT_SHARES):
+        for k, share in enumerate(KNOT_SHARES):
             start = stop = int(share * (n - 1) + 0.5)
             while start > 0 and values[start - 1] == values[stop]:
                 start -= 1

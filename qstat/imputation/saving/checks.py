@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from qstat.imputation.calibration.numbers import Residuals
+from qstat.imputation.calibration.quantiles import LOG_ODDS
+from qstat.imputation.calibration.step import Calibration
 from qstat.imputation.clusters.kalman import N_PARAMETERS
 from qstat.imputation.engine.agreeing import Agree
 from qstat.imputation.engine.draws import Match
@@ -110,6 +113,20 @@ def check_step(step: Any, coding: Coding) -> None:
 @check_step.register
 def _(step: Agree | Decode | Route | Soften, coding: Coding) -> None:
     """Of their arrays, kernels read the columns alone."""
+
+
+@check_step.register
+def _(step: Calibration, coding: Coding) -> None:
+    for column, _, scale, shape in step.errors:
+        require((scale.neighbours >= 0) & (scale.neighbours < len(coding.outputs)), scale.squared > 0)
+        require(scale.weights.shape == scale.neighbours.shape, scale.variance > 0)
+        if isinstance(shape, Residuals):
+            n_bins = max(1, len(shape.knots))
+            sizes = [(n_bins,), (n_bins, len(LOG_ODDS)), (2,), (n_bins, 2)]
+        else:
+            sizes = [(coding.n_levels[column],), *[(max(1, len(shape.scores)),)] * 2]
+        require([part.shape for part in shape] == sizes)
+        require(isinstance(shape, Residuals) == (coding.n_levels[column] == 0))
 
 
 @check_step.register

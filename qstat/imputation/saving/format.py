@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from qstat.imputation.calibration.step import Calibration
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.history import History
 from qstat.imputation.clusters.layout import Layout
@@ -19,6 +20,7 @@ from qstat.imputation.numerics.conditioning import Gaussian
 from qstat.imputation.numerics.donors import Donors
 from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.saving.calibration import CALIBRATION
 from qstat.imputation.saving.records import (
     FLOATS,
     INTEGER,
@@ -142,6 +144,7 @@ _STEP = one_of(
         "agree": (Agree, _AGREE),
         "predict": (Predict, _PREDICT),
         "route": (Route, _ROUTE),
+        "calibration": (Calibration, CALIBRATION),
         "soften": (Soften, _SOFTEN),
         "decode": (Decode, _DECODE),
         "match": (Match, _MATCH),
@@ -181,6 +184,7 @@ MODEL = record(
     chain=("chain", _CHAIN),
     rules=("rules", optional(_RULES)),
     trace=("history", _TRACE),
+    from_format_1=("is_format_1", SWITCH),
     n_blank=("n_blank", INTS),
     n_rows=("n_rows", INTEGER),
     n_training_rows=("n_training_rows", INTEGER),

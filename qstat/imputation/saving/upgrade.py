@@ -34,6 +34,7 @@ def from_format_1(state: State) -> State:
         },
         "rules": None,
         "trace": dict(zip(("oob_error", "fill_mean", "fill_sd"), traced, strict=True)),
+        "from_format_1": True,
         "n_blank": model["n_blank"],
         "n_rows": model["n_rows"],
         "n_training_rows": model["n_training_rows"],

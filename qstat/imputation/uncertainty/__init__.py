@@ -1,0 +1,12 @@
+"""How sure a fitted imputer is of its fills: intervals, probabilities and draws."""
+
+from qstat.imputation.uncertainty.asking import (
+    check_level,
+    check_ready,
+    draws,
+    intervals,
+    probabilities,
+    seeds_for,
+)
+
+__all__ = ["check_level", "check_ready", "draws", "intervals", "probabilities", "seeds_for"]

@@ -1,0 +1,109 @@
+"""Intervals, probabilities and draws for a chunk of rows: from a calibration, or from a chain that draws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+
+from qstat.arrays import Floats, Ints
+from qstat.imputation.clusters.clustering import Clustering
+from qstat.imputation.engine.chain import Chain
+from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.uncertainty.drawing import drawn_in_turn, stacked
+from qstat.imputation.uncertainty.forecast import Forecast, level_at
+from qstat.imputation.uncertainty.turns import Turns
+from qstat.tables import Column
+
+_LEAST_DRAWS, _MOST_DRAWS, _DRAWS_A_TAIL = 100, 2000, 2
+
+
+def has_order(column: Column) -> bool:
+    """A number with two values, such as 0 and 1, is modelled as a category and keeps its order."""
+    is_pair = len(column.levels) <= 2 and all(isinstance(level, Real) for level in column.levels)
+    return (
+        column.role == "number"
+        or column.ordered
+        or (is_pair and sorted(column.levels) == list(column.levels))
+    )
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """The answers of a chain whose fills are draws. Each is NaN where the cell does not apply."""
+
+    chain: Chain
+    columns: Sequence[Column]
+    clustering: Clustering | None
+
+    @staticmethod
+    def n_copies(level: float) -> int:
+        """Of each row, for an interval."""
+        return min(max(_LEAST_DRAWS, round(2 * _DRAWS_A_TAIL / (1 - level))), _MOST_DRAWS)
+
+    def draws(self, table: EncodedTable, seeds: Ints) -> Floats:
+        """(columns, seeds, rows)"""
+        return self._filled(stacked(table, seeds)).reshape(len(self.columns), len(seeds), table.n_rows)
+
+    def _filled(self, table: EncodedTable) -> Floats:
+        return self.chain.replay(table).values[: len(self.columns)]
+
+    def intervals(self, table: EncodedTable, level: float) -> Floats:
+        """(columns, 2, rows). Each holds its cell's fill."""
+        fills, ends = self._ends(table, np.array([1 - level, 1 + level]) / 2)
+        return np.stack([np.minimum(ends[:, 0], fills), np.maximum(ends[:, 1], fills)], axis=1)
+
+    def _ends(self, table: EncodedTable, levels: Floats) -> tuple[Floats, Floats]:
+        """The fills, and the quantiles at `levels`."""
+        draws = np.sort(self.draws(table, np.arange(self.n_copies(levels[1] - levels[0]))), axis=1)
+        counts = np.count_nonzero(~np.isnan(draws), axis=1, keepdims=True)
+        # A further draw falls below the k-th of m with a chance of k / (m + 1).
+        ranks = np.rint(levels[:, np.newaxis] * (counts + 1)).astype(np.intp)
+        ends = np.take_along_axis(draws, np.clip(ranks, 1, np.maximum(counts, 1)) - 1, axis=1)
+        return self._filled(table), ends
+
+    def probabilities(self, table: EncodedTable, column: int) -> Floats:
+        """(levels, rows)"""
+        draws = self.draws(table, np.arange(self.n_copies(0)))[column]
+        counts = np.array([(draws == level).sum(axis=0) for level in range(len(self.columns[column].levels))])
+        totals = counts.sum(axis=0)
+        return counts / np.where(totals > 0, totals, np.nan)
+
+
+class Calibrated(Drawn):
+    """The answers of a chain whose fills are predictions."""
+
+    @staticmethod
+    def n_copies(level: float) -> int:
+        return 1
+
+    @cached_property
+    def _turns(self) -> Turns:
+        return Turns(self.chain, self.clustering, len(self.columns))
+
+    def _filled(self, table: EncodedTable) -> Floats:
+        return drawn_in_turn(self.chain, table, self.columns, self.clustering, self._turns)
+
+    def _ends(self, table: EncodedTable, levels: Floats) -> tuple[Floats, Floats]:
+        forecast = Forecast(self.chain, table)
+        fills = forecast.filling.values[: len(self.columns)]
+        ends = np.stack([fills, fills], axis=1)
+        for j in np.flatnonzero(forecast.filling.blank[: len(fills)].any(axis=1)).tolist():
+            column, rows = self.columns[j], np.flatnonzero(forecast.uncertain(j))
+            wanted = levels[:, np.newaxis].repeat(len(rows), axis=1)
+            if column.role == "number":
+                ends[j][:, rows] = forecast.quantiles(j, column, rows, wanted)
+            elif has_order(column):
+                chances = forecast.probabilities(j, rows)
+                ends[j][:, rows] = [level_at(chances, level) for level in wanted]
+        return fills, ends
+
+    def probabilities(self, table: EncodedTable, column: int) -> Floats:
+        forecast = Forecast(self.chain, table)
+        fills, rows = forecast.filling.values[column], np.flatnonzero(forecast.uncertain(column))
+        found = np.where(
+            np.isnan(fills), np.nan, np.equal.outer(range(len(self.columns[column].levels)), fills)
+        )
+        found[:, rows] = forecast.probabilities(column, rows).T
+        return found

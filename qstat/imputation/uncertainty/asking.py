@@ -1,0 +1,129 @@
+"""From a user's table to its intervals, probabilities and draws, a chunk of rows at a time."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats, Ints, Seed
+from qstat.errors import InputError, check_count, unknown
+from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.fills import Fills
+from qstat.imputation.model import Model
+from qstat.imputation.uncertainty.answers import Calibrated, Drawn, has_order
+from qstat.imputation.uncertainty.forecast import calibration_of
+from qstat.kernels import threads
+from qstat.seeds import generator
+from qstat.wording import literal, setting
+
+_CELLS_A_CHUNK = 1_000_000
+
+
+def check_level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.9, not {literal(level)}.")
+    return float(level)
+
+
+def check_ready(model: Model, *, calibrated: bool = True) -> None:
+    """Refuse a model that cannot say how sure it is. Without `calibrated`, any draws will do."""
+    if model.is_format_1:
+        raise InputError(
+            "This model was saved in format 1, which keeps no record of its errors. It needs refitting for "
+            "intervals, probabilities and draws."
+        )
+    if model.preset == "paper" and (calibrated or model.learner.unfit_for_pooling):
+        raise InputError(
+            "The paper's forests train on rows whose other fills have seen the answer, so their errors cannot "
+            f"be calibrated. Fit without {setting('preset', 'paper')}."
+        )
+
+
+def intervals(model: Model, table: Any, level: float, *, n_jobs: int | None = None) -> Fills:
+    """Two fills of each blank: the low end and the high end. A category that has no order gets none."""
+    level = check_level(level)
+    check_ready(model)
+    (encoded, cells), answers = model.read(table), _answers(model)
+    cells &= np.array(list(map(has_order, model.schema.modelled)))
+    ends = _at_cells(
+        lambda part: answers.intervals(part, level), encoded, cells, answers.n_copies(level), n_jobs
+    )
+    return _fills(model, cells, ends)
+
+
+def seeds_for(m: int, random_state: Seed) -> Ints:
+    return generator(random_state).integers(2**62, size=check_count("m", m))
+
+
+def draws(model: Model, table: Any, seeds: Ints, *, n_jobs: int | None = None) -> Fills:
+    """One joint draw of the blanks for each seed. A patient's follow the seed, and not the other patients."""
+    check_ready(model, calibrated=False)
+    (encoded, cells), answers = model.read(table), _answers(model)
+    encoded = replace(encoded, vary_copies=True)
+    found = _at_cells(lambda part: answers.draws(part, seeds), encoded, cells, len(seeds), n_jobs)
+    return _fills(model, cells, found)
+
+
+def probabilities(
+    model: Model, table: Any, name: Hashable, *, n_jobs: int | None = None
+) -> tuple[tuple[Any, ...], Floats]:
+    """The column's levels, and the (rows, levels) chances. They are NaN where it does not apply."""
+    check_ready(model)
+    column, (encoded, _), answers = _category(model, name), model.read(table), _answers(model)
+    levels, values = model.schema.modelled[column].levels, encoded.values[column]
+    found, blank = np.equal.outer(values, range(len(levels))).astype(float), ~(values >= 0)
+
+    def work(part: EncodedTable) -> Floats:
+        return answers.probabilities(part, column)[np.newaxis]
+
+    copies = max(answers.n_copies(0), len(levels) // len(encoded.values))
+    found[blank] = _at_cells(work, encoded, blank[:, np.newaxis], copies, n_jobs)[0].T
+    return levels, found
+
+
+def _category(model: Model, name: Hashable) -> int:
+    described = next((column for column in model.schema.columns if column.name == name), None)
+    if described is None:
+        raise unknown("column", name, [column.name for column in model.schema.columns])
+    if described.role == "number":
+        raise InputError(
+            f"Column {name!r} is a number, so it has intervals and no probabilities. If its values are codes, "
+            "list it under `categorical`."
+        )
+    if not described.is_modelled:
+        raise InputError(f"Column {name!r} is not modelled: {described.reason}.")
+    return model.schema.modelled.index(described)
+
+
+def _answers(model: Model) -> Drawn:
+    kind = Calibrated if calibration_of(model.chain) else Drawn
+    return kind(model.chain, model.schema.modelled, model.clustering)
+
+
+def _fills(model: Model, cells: Bools, values: list[Floats]) -> Fills:
+    return Fills.of(model.schema, cells, [list(one) for one in zip(*values, strict=True)], model.rules)
+
+
+def _at_cells(
+    work: Callable[[EncodedTable], Floats], table: EncodedTable, cells: Bools, copies: int, n_jobs: int | None
+) -> list[Floats]:
+    """`work` gives (columns, answers, rows) for a chunk. The result has each column's (answers, its `cells`)."""
+    places = np.arange(table.n_rows)
+    if not table.visits and not table.vary_copies:
+        places = np.flatnonzero(cells.any(axis=1))
+        table = table.take(places)
+
+    def answer(chunk: tuple[slice | Ints, EncodedTable]) -> tuple[list[Ints], list[Floats]]:
+        rows, found = places[chunk[0]], work(chunk[1])
+        marks = cells[rows].T
+        return [rows[own] for own in marks], [each[:, own] for each, own in zip(found, marks, strict=True)]
+
+    with threads(n_jobs) as pool:
+        size = min(_CELLS_A_CHUNK // len(table.values), max(2048, table.n_rows * copies // pool.count))
+        rows, found = zip(*pool.map(answer, table.chunks(size // copies + 1)), strict=True)
+    return [
+        np.concatenate(parts, axis=1)[:, np.argsort(np.concatenate(own), kind="stable")]
+        for own, parts in zip(zip(*rows, strict=True), zip(*found, strict=True), strict=True)
+    ]

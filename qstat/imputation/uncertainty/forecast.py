@@ -1,0 +1,99 @@
+"""The distribution of each blank given its row, from one pass through a calibrated chain."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from qstat.arrays import Bools, Floats, Ints
+from qstat.imputation.calibration.levels import Reliability
+from qstat.imputation.calibration.numbers import Residuals
+from qstat.imputation.calibration.step import Calibration, Errors
+from qstat.imputation.engine.chain import Chain
+from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.rules.mending import lawful_levels
+from qstat.kernels import Threads
+from qstat.tables import Column
+
+_UNFORESEEN = 1.15  # A blank that keeps its first fill errs by this much of the Gaussian's variance.
+
+
+def calibration_of(chain: Chain) -> Calibration | None:
+    return next((step for step in chain.steps if isinstance(step, Calibration)), None)
+
+
+class _Snapshot:
+    """A step that keeps the predictions, which later steps turn into fills."""
+
+    def __init__(self, columns: Ints) -> None:
+        self.columns, self.coded = columns, np.empty((0, 0), np.float32)
+
+    def apply(self, filling: Filling, threads: Threads) -> None:
+        self.coded = filling.coded.copy()
+
+
+class Forecast:
+    def __init__(self, chain: Chain, table: EncodedTable) -> None:
+        calibration = calibration_of(chain)
+        assert calibration is not None
+        snapshot = _Snapshot(calibration.columns)
+        steps = [snapshot if step is calibration else step for step in chain.steps]
+        self.filling = filling = replace(chain, steps=steps).replay(table)
+        self._predictions, self._errors, self._rules = snapshot.coded, calibration.by_column, chain.rules
+        filling.pending |= filling.blank  # So that limits follow from the observed cells, and not from fills.
+
+    def uncertain(self, column: int) -> Bools:
+        """The rows in which the column is unknown, applies, and is not settled by a rule."""
+        return self.filling.blank[column] & ~np.isnan(self.filling.values[column])
+
+    def quantiles(self, column: int, described: Column, rows: Ints, levels: Floats) -> Floats:
+        """Of a number. `levels` and the result are (any, rows)."""
+        filling, found = self.filling, np.empty(levels.shape)
+        low, high = filling.limits(column, rows) or (described.low, described.high)
+        low, high = np.broadcast_to(low, rows.shape), np.broadcast_to(high, rows.shape)
+        # What lies beyond the column's own range belongs at its end, as the errors were measured so.
+        least = np.where(low == described.low, -np.inf, low)
+        most = np.where(high == described.high, np.inf, high)
+        for errors, own, predictions, squared in self._by_model(column, rows):
+            assert isinstance(errors.shape, Residuals)
+            cells = errors.shape.around(
+                predictions[:, 0], squared, errors.scale.squared, filling.coding, column
+            )
+            found[:, own] = [cells.quantiles(level[own], least[own], most[own]) for level in levels]
+        return np.clip(np.rint(found) if described.whole else found, low, high)
+
+    def probabilities(self, column: int, rows: Ints) -> Floats:
+        """Of a category: (rows, levels)."""
+        filling, coding = self.filling, self.filling.coding
+        found = np.empty((len(rows), coding.n_levels[column]))
+        for errors, own, predictions, _ in self._by_model(column, rows):
+            assert isinstance(errors.shape, Reliability)
+            lost = errors.scale.lost(filling.blank, rows[own]) * (filling.cases[column, rows[own]] > 0)
+            doubts = np.clip(lost / max(errors.scale.total - errors.scale.squared, 1e-9), 0, 1)
+            found[own] = errors.shape.probabilities(predictions, doubts, coding, column)
+        if self._rules and column in self._rules.own and len(rows):
+            known = filling.table.values
+            found *= lawful_levels(self._rules, column, known, ~np.isnan(known), rows).T
+        return found / found.sum(axis=1, keepdims=True)
+
+    def _by_model(self, column: int, rows: Ints) -> Iterator[tuple[Errors, Ints, Floats, Floats]]:
+        """Each model's errors, with the places in `rows` that it filled, their predictions and squared errors."""
+        filling, models = self.filling, self._errors[column]
+        cases = filling.cases[column, rows]
+        for case in np.unique(cases).tolist():
+            errors = next((each for each in models if each.case == case), models[0])
+            served = rows[own := np.flatnonzero(cases == case)]
+            variances = filling.variances[column, served].astype(np.float64)
+            if case:
+                squared = errors.scale.squared_errors(variances, filling.blank, served)
+            else:
+                squared = np.maximum(_UNFORESEEN * variances, errors.scale.squared)
+            predictions = self._predictions[served, filling.coding.outputs_of(column)]
+            yield errors, own, predictions.astype(np.float64), squared
+
+
+def level_at(probabilities: Floats, levels: Floats) -> Floats:
+    """The first level at which each row's cumulative probability passes its own of `levels`."""
+    cumulative = np.cumsum(probabilities, axis=1)
+    return (cumulative < levels[:, np.newaxis] * cumulative[:, -1:]).sum(axis=1).astype(np.float64)
