@@ -12,7 +12,6 @@ OWED = {
     "qstat.Comparison",
     "qstat.DPPForestClassifier",
     "qstat.DPPForestRegressor",
-    "qstat.tipping_point",
 }
 
 

@@ -164,15 +164,15 @@ class _Imputer(TransformerMixin, BaseEstimator):
         low, high = map(self._in_fitted_order, uncertainty.intervals(self._fitted(), X, level, self.n_jobs))
         return low, high
 
-    def predict_proba(self, X: Any, column: Hashable) -> Any:
-        """The chance of each level of one category, in each row.
+    def predict_proba(self, X: Any, column: Hashable | None = None) -> Any:
+        """The chance of each level of a category, in each row.
 
         Parameters
         ----------
         X : table
             As for `transform`.
-        column : column name
-            For an array, its position.
+        column : column name, optional
+            For an array, its position. By default every category, with labels such as "sex_female".
 
         Returns
         -------

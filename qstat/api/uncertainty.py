@@ -28,7 +28,7 @@ def draws(model: Model, table: Any, m: int, random_state: Seed, n_jobs: int | No
     return _written(partial(uncertainty.draws, seeds=seeds), model, table, n_jobs)
 
 
-def probabilities(model: Model, table: Any, column: Hashable, n_jobs: int | None) -> Any:
+def probabilities(model: Model, table: Any, column: Hashable | None, n_jobs: int | None) -> Any:
     if is_partitioned(table):
         from qstat.partitioned.filling import map_rows
 

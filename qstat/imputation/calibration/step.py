@@ -87,5 +87,5 @@ def _thinned(table: EncodedTable, rows: Ints) -> tuple[slice | Ints, int]:
     order = np.lexsort((rows * 0.6180339887 % 1, visits.patients[rows]))
     patients = visits.patients[rows[order]]
     ranks = np.arange(len(rows)) - np.searchsorted(patients, patients)
-    each = max(1, min(len(rows), _MOST_ROWS) // np.count_nonzero(ranks == 0))
+    each = max(1, min(len(rows), _MOST_ROWS) // int(np.count_nonzero(ranks == 0)))
     return order[ranks < each], (_FEWEST - 1) * each + 1

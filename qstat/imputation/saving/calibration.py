@@ -42,7 +42,8 @@ _ERRORS = listed(
 
 
 def _write(calibration: Calibration) -> dict[str, Any]:
-    errors, arrays = _ERRORS.write(calibration.errors), []
+    errors = _ERRORS.write(calibration.errors)
+    arrays: list[np.ndarray] = []
     for part in (each[name] for each in errors for name in ("scale", "shape")):
         for name, value in part.items():
             if isinstance(value, np.ndarray):

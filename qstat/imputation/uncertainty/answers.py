@@ -63,12 +63,15 @@ class Drawn:
         ends = np.take_along_axis(draws, np.clip(ranks, 1, np.maximum(counts, 1)) - 1, axis=1)
         return self._filled(table), ends
 
-    def probabilities(self, table: EncodedTable, column: int) -> Floats:
-        """(levels, rows)"""
-        draws = self.draws(table, np.arange(self.n_copies(0)))[column]
-        counts = np.array([(draws == level).sum(axis=0) for level in range(len(self.columns[column].levels))])
-        totals = counts.sum(axis=0)
-        return counts / np.where(totals > 0, totals, np.nan)
+    def probabilities(self, table: EncodedTable, categories: list[int]) -> Floats:
+        """(levels, rows), one category after another."""
+        draws, found = self.draws(table, np.arange(self.n_copies(0))), []
+        for j in categories:
+            counts = np.array(
+                [(draws[j] == level).sum(axis=0) for level in range(len(self.columns[j].levels))]
+            )
+            found.append(counts / np.where(counts.any(axis=0), counts.sum(axis=0), np.nan))
+        return np.concatenate(found)
 
 
 class Calibrated(Drawn):
@@ -99,11 +102,13 @@ class Calibrated(Drawn):
                 ends[j][:, rows] = [level_at(chances, level) for level in wanted]
         return fills, ends
 
-    def probabilities(self, table: EncodedTable, column: int) -> Floats:
-        forecast = Forecast(self.chain, table)
-        fills, rows = forecast.filling.values[column], np.flatnonzero(forecast.uncertain(column))
-        found = np.where(
-            np.isnan(fills), np.nan, np.equal.outer(range(len(self.columns[column].levels)), fills)
-        )
-        found[:, rows] = forecast.probabilities(column, rows).T
-        return found
+    def probabilities(self, table: EncodedTable, categories: list[int]) -> Floats:
+        forecast, found = Forecast(self.chain, table), []
+        for j in categories:
+            fills, rows = forecast.filling.values[j], np.flatnonzero(forecast.uncertain(j))
+            chances = np.where(
+                np.isnan(fills), np.nan, np.equal.outer(range(len(self.columns[j].levels)), fills)
+            )
+            chances[:, rows] = forecast.probabilities(j, rows).T
+            found.append(chances)
+        return np.concatenate(found)

@@ -67,18 +67,27 @@ def draws(model: Model, table: Any, seeds: Ints, *, n_jobs: int | None = None) -
 
 
 def probabilities(
-    model: Model, table: Any, name: Hashable, *, n_jobs: int | None = None
-) -> tuple[tuple[Any, ...], Floats]:
-    """The column's levels, and the (rows, levels) chances. They are NaN where it does not apply."""
+    model: Model, table: Any, name: Hashable | None = None, *, n_jobs: int | None = None
+) -> tuple[list[tuple[Hashable, Any]], Floats]:
+    """Each level of that category, or of all, with its column's name, and the (rows, levels) chances.
+
+    They are NaN where the category does not apply.
+    """
+    columns, (encoded, _), answers = model.schema.modelled, model.read(table), _answers(model)
+    wanted = (
+        [j for j, column in enumerate(columns) if column.levels] if name is None else [_category(model, name)]
+    )
+    levels = [(columns[j].name, level) for j in wanted for level in columns[j].levels]
+    if not wanted:
+        return levels, np.empty((encoded.n_rows, 0))
     check_ready(model)
-    column, (encoded, _), answers = _category(model, name), model.read(table), _answers(model)
-    levels, values = model.schema.modelled[column].levels, encoded.values[column]
-    found, blank = np.equal.outer(values, range(len(levels))).astype(float), ~(values >= 0)
+    observed = [np.equal.outer(encoded.values[j], range(len(columns[j].levels))) for j in wanted]
+    found, blank = np.hstack(observed, dtype=float), ~(encoded.values[wanted] >= 0).all(axis=0)
 
     def work(part: EncodedTable) -> Floats:
-        return answers.probabilities(part, column)[np.newaxis]
+        return answers.probabilities(part, wanted)[np.newaxis]
 
-    copies = max(answers.n_copies(0), len(levels) // len(encoded.values))
+    copies = max(answers.n_copies(0), len(levels) // len(columns))
     found[blank] = _at_cells(work, encoded, blank[:, np.newaxis], copies, n_jobs)[0].T
     return levels, found
 

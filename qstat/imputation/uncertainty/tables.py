@@ -14,16 +14,21 @@ from qstat.tables.column import spell
 from qstat.tables.records import is_records
 
 
-def probability_table(model: Model, table: Any, name: Hashable, *, n_jobs: int | None = None) -> Any:
+def probability_table(model: Model, table: Any, name: Hashable | None, *, n_jobs: int | None = None) -> Any:
     """A column for each level. Dicts give dicts, and an array gives a pandas DataFrame, which names the levels."""
-    levels, chances = probabilities(model, table, name, n_jobs=n_jobs)
+    pairs, chances = probabilities(model, table, name, n_jobs=n_jobs)
+    labels = [level if name is not None else level_label(column, level) for column, level in pairs]
     if is_records(table) or (isinstance(table, list) and not table):
-        records = [dict(zip(levels, row, strict=True)) for row in chances.tolist()]
+        records = [dict(zip(labels, row, strict=True)) for row in chances.tolist()]
         return records[0] if isinstance(table, Mapping) else records
     if (polars := sys.modules.get("polars")) and isinstance(table, polars.DataFrame):
-        return polars.DataFrame(dict(zip(map(spell, levels), chances.T, strict=True)), nan_to_null=True)
+        return polars.DataFrame(dict(zip(map(spell, labels), chances.T, strict=True)), nan_to_null=True)
     index = table.index if isinstance(table, pd.DataFrame) else None
-    return pd.DataFrame(chances, index, pd.Index(levels, name=name, tupleize_cols=False))
+    return pd.DataFrame(chances, index, pd.Index(labels, name=name, tupleize_cols=False))
+
+
+def level_label(column: Hashable, level: Any) -> str:
+    return f"{column}_{spell(level)}"
 
 
 @dataclass(frozen=True, kw_only=True)
