@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from qstat.api import dispatch, uncertainty
@@ -19,7 +20,15 @@ from qstat.imputation.indicators import indicator_names
 from qstat.imputation.model import Model
 from qstat.imputation.options import Options
 from qstat.imputation.saving import save_model
+from qstat.imputation.uncertainty import paper_refusal
 from qstat.tables.column import listing
+
+
+def _has_probabilities(imputer: Any) -> bool:
+    """scikit-learn calls `predict_proba` wherever it finds one."""
+    if imputer.preset == "paper":
+        raise paper_refusal()
+    return True
 
 
 class _Imputer(TransformerMixin, BaseEstimator):
@@ -128,11 +137,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         >>> sorted(imputer.transform({"age": 61}))
         ['age', 'bmi', 'sex']
         """
-        self._fitted()
-        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
-            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
-            raise InputError(f"X has {X.shape[1]} features, but {expected}.")
-        filled = dispatch.transform(self.model_, X, where=where, n_jobs=self.n_jobs)
+        filled = dispatch.transform(self._fitted_for(X), X, where=where, n_jobs=self.n_jobs)
         return self._finish(X, self._in_fitted_order(filled))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Any, Any]:
@@ -161,9 +166,12 @@ class _Imputer(TransformerMixin, BaseEstimator):
         >>> low["bmi"] < imputer.transform({"age": 61})["bmi"] < high["bmi"]
         True
         """
-        low, high = map(self._in_fitted_order, uncertainty.intervals(self._fitted(), X, level, self.n_jobs))
+        low, high = map(
+            self._in_fitted_order, uncertainty.intervals(self._fitted_for(X), X, level, self.n_jobs)
+        )
         return low, high
 
+    @available_if(_has_probabilities)
     def predict_proba(self, X: Any, column: Hashable | None = None) -> Any:
         """The chance of each level of a category, in each row.
 
@@ -187,7 +195,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         >>> round(sum(imputer.predict_proba({"age": 61}, "sex").values()), 6)
         1.0
         """
-        return uncertainty.probabilities(self._fitted(), X, column, self.n_jobs)
+        return uncertainty.probabilities(self._fitted_for(X), X, column, self.n_jobs)
 
     def sample(self, X: Any, m: int = 20, random_state: Seed = None) -> list[Any]:
         """Plausible completions of `X`. A row's blanks are drawn together, so that they agree with each other.
@@ -216,7 +224,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         >>> len(imputer.sample({"age": 61}, m=5, random_state=0))
         5
         """
-        drawn = uncertainty.draws(self._fitted(), X, m, random_state, self.n_jobs)
+        drawn = uncertainty.draws(self._fitted_for(X), X, m, random_state, self.n_jobs)
         return list(map(self._in_fitted_order, drawn))
 
     def _in_fitted_order(self, table: Any) -> Any:
@@ -244,6 +252,13 @@ class _Imputer(TransformerMixin, BaseEstimator):
         if "model_" not in self.__dict__:  # The check would take a tenth of one patient's time.
             check_is_fitted(self)
         return self.model_
+
+    def _fitted_for(self, X: Any) -> Model:
+        model = self._fitted()
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != self.n_features_in_:
+            expected = f"{type(self).__name__} is expecting {self.n_features_in_} features as input"
+            raise InputError(f"X has {X.shape[1]} features, but {expected}.")
+        return model
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model

@@ -16,9 +16,9 @@ _NUMBERS = (int, float, Decimal, np.number)
 
 
 def is_records(table: Any) -> bool:
-    return isinstance(table, Mapping) or (
-        isinstance(table, list | tuple) and len(table) > 0 and isinstance(table[0], Mapping)
-    )
+    if isinstance(table, Mapping):
+        return not hasattr(table, "toarray")  # One of SciPy's sparse formats is a dict.
+    return isinstance(table, list | tuple) and len(table) > 0 and isinstance(table[0], Mapping)
 
 
 class RecordsFrame:

@@ -48,6 +48,12 @@ class Reliability(NamedTuple):
         return chances + doubts[:, np.newaxis] * (self.shares - chances)
 
 
+def level_at(probabilities: Floats, levels: Floats) -> Floats:
+    """The first level at which each row's cumulative probability passes its own of `levels`."""
+    cumulative = np.cumsum(probabilities, axis=1)
+    return (cumulative < levels[:, np.newaxis] * cumulative[:, -1:]).sum(axis=1).astype(np.float64)
+
+
 def _scores(expected: Floats, shares: Floats, coding: Coding, column: int) -> Floats:
     """(cells, levels): the expected indicator of each level, which is rough where levels share dimensions."""
     codes = coding.codes[coding.code_starts[column] : coding.code_starts[column + 1]].reshape(len(shares), -1)

@@ -10,7 +10,6 @@ from qstat.imputation.calibration.quantiles import (
     LOGISTIC,
     blended,
     expit,
-    levels_at,
     quantiles_at,
     smoothed_quantiles,
 )
@@ -29,14 +28,10 @@ class Distributions(NamedTuple):
     ends: Floats  # (2,) the lowest and highest value, if many rows have it
     heaps: Floats  # (cells, 2) the chance of each
 
-    def quantiles(self, levels: Floats, low: Floats, high: Floats) -> Floats:
-        """Each cell's at its own level, given that it lies between `low` and `high`, which may be infinite."""
-        below, above = (
-            np.where(np.isinf(end), side, levels_at(self.curves, end)) for side, end in enumerate((low, high))
-        )
-        levels = below + levels * (above - below)
+    def quantiles(self, levels: Floats) -> Floats:
+        """Each cell's at its own level."""
         values = np.where(levels < self.heaps[:, 0], self.ends[0], quantiles_at(self.curves, levels))
-        return np.clip(np.where(1 - levels < self.heaps[:, 1], self.ends[1], values), low, high)
+        return np.where(1 - levels < self.heaps[:, 1], self.ends[1], values)
 
 
 class Residuals(NamedTuple):

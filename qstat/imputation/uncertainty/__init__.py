@@ -5,8 +5,9 @@ from qstat.imputation.uncertainty.asking import (
     check_ready,
     draws,
     intervals,
+    paper_refusal,
     probabilities,
     seeds_for,
 )
 
-__all__ = ["check_level", "check_ready", "draws", "intervals", "probabilities", "seeds_for"]
+__all__ = ["check_level", "check_ready", "draws", "intervals", "paper_refusal", "probabilities", "seeds_for"]

@@ -8,11 +8,13 @@ from numbers import Real
 import numpy as np
 
 from qstat.arrays import Floats, Ints
+from qstat.imputation.calibration.levels import level_at
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.uncertainty.drawing import drawn_in_turn, stacked
-from qstat.imputation.uncertainty.forecast import Forecast, level_at
+from qstat.imputation.uncertainty.forecast import Forecast
+from qstat.imputation.uncertainty.smoothing import smoothed
 from qstat.imputation.uncertainty.turns import Turns
 from qstat.tables import Column
 
@@ -47,7 +49,11 @@ class Drawn:
         return self._filled(stacked(table, seeds)).reshape(len(self.columns), len(seeds), table.n_rows)
 
     def _filled(self, table: EncodedTable) -> Floats:
-        return self.chain.replay(table).values[: len(self.columns)]
+        return self._smooth.replay(table).values[: len(self.columns)]
+
+    @cached_property
+    def _smooth(self) -> Chain:
+        return smoothed(self.chain, self.columns)
 
     def intervals(self, table: EncodedTable, level: float) -> Floats:
         """(columns, 2, rows). Each holds its cell's fill."""
@@ -61,7 +67,7 @@ class Drawn:
         # A further draw falls below the k-th of m with a chance of k / (m + 1).
         ranks = np.rint(levels[:, np.newaxis] * (counts + 1)).astype(np.intp)
         ends = np.take_along_axis(draws, np.clip(ranks, 1, np.maximum(counts, 1)) - 1, axis=1)
-        return self._filled(table), ends
+        return self.chain.replay(table).values[: len(self.columns)], ends
 
     def probabilities(self, table: EncodedTable, categories: list[int]) -> Floats:
         """(levels, rows), one category after another."""

@@ -35,10 +35,14 @@ def check_ready(model: Model, *, calibrated: bool = True) -> None:
             "intervals, probabilities and draws."
         )
     if model.preset == "paper" and (calibrated or model.learner.unfit_for_pooling):
-        raise InputError(
-            "The paper's forests train on rows whose other fills have seen the answer, so their errors cannot "
-            f"be calibrated. Fit without {setting('preset', 'paper')}."
-        )
+        raise paper_refusal()
+
+
+def paper_refusal() -> InputError:
+    return InputError(
+        "The paper's forests train on rows whose other fills have seen the answer, so their errors cannot "
+        f"be calibrated. Fit without {setting('preset', 'paper')}."
+    )
 
 
 def intervals(model: Model, table: Any, level: float, *, n_jobs: int | None = None) -> Fills:

@@ -6,12 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from qstat.arrays import Floats, Ints
+from qstat.imputation.calibration.levels import level_at
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.visits import Visits, mixed
 from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.numerics.chance import uniforms
-from qstat.imputation.uncertainty.forecast import Forecast, level_at
+from qstat.imputation.uncertainty.forecast import Forecast
 from qstat.imputation.uncertainty.turns import NEVER, Turns
 from qstat.tables import Column
 

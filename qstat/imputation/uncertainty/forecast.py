@@ -7,7 +7,8 @@ import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.calibration.levels import Reliability
-from qstat.imputation.calibration.numbers import Residuals
+from qstat.imputation.calibration.numbers import Distributions, Residuals
+from qstat.imputation.calibration.quantiles import levels_at
 from qstat.imputation.calibration.step import Calibration, Errors
 from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.filling import Filling
@@ -50,18 +51,15 @@ class Forecast:
     def quantiles(self, column: int, described: Column, rows: Ints, levels: Floats) -> Floats:
         """Of a number. `levels` and the result are (any, rows)."""
         filling, found = self.filling, np.empty(levels.shape)
-        low, high = filling.limits(column, rows) or (described.low, described.high)
-        low, high = np.broadcast_to(low, rows.shape), np.broadcast_to(high, rows.shape)
-        # What lies beyond the column's own range belongs at its end, as the errors were measured so.
-        least = np.where(low == described.low, -np.inf, low)
-        most = np.where(high == described.high, np.inf, high)
+        limits = filling.limits(column, rows)
         for errors, own, predictions, squared in self._by_model(column, rows):
             assert isinstance(errors.shape, Residuals)
             cells = errors.shape.around(
                 predictions[:, 0], squared, errors.scale.squared, filling.coding, column
             )
-            found[:, own] = [cells.quantiles(level[own], least[own], most[own]) for level in levels]
-        return np.clip(np.rint(found) if described.whole else found, low, high)
+            theirs = None if limits is None else (limits[0][own], limits[1][own])
+            found[:, own] = lawful_quantiles(cells, described, theirs, levels[:, own])
+        return found
 
     def probabilities(self, column: int, rows: Ints) -> Floats:
         """Of a category: (rows, levels)."""
@@ -93,7 +91,15 @@ class Forecast:
             yield errors, own, predictions.astype(np.float64), squared
 
 
-def level_at(probabilities: Floats, levels: Floats) -> Floats:
-    """The first level at which each row's cumulative probability passes its own of `levels`."""
-    cumulative = np.cumsum(probabilities, axis=1)
-    return (cumulative < levels[:, np.newaxis] * cumulative[:, -1:]).sum(axis=1).astype(np.float64)
+def lawful_quantiles(
+    cells: Distributions, described: Column, limits: tuple[Floats, Floats] | None, levels: Floats
+) -> Floats:
+    """`levels` and the result are (any, cells). The distributions are cut at the `limits` that rules set."""
+    low, high = limits or (described.low, described.high)
+    if limits:
+        # What lies beyond the column's own range belongs at its end, as the errors were measured so.
+        below = np.where(low == described.low, 0, levels_at(cells.curves, limits[0]))
+        above = np.where(high == described.high, 1, levels_at(cells.curves, limits[1]))
+        levels = below + levels * (above - below)
+    found = np.array([cells.quantiles(level) for level in levels])
+    return np.clip(np.rint(found) if described.whole else found, low, high)
