@@ -233,7 +233,7 @@ def test_refusals_name_their_cause(imputer):
 
 @pytest.mark.parametrize("name", ["missforest", "mice", "paper"])
 def test_a_format_1_model_asks_to_be_refitted_even_once_saved_again(name, tmp_path):
-    qstat.load(FIXTURES / f"{name}-v1.qstat").save(tmp_path / "again")
+    qstat.load(FIXTURES / f"{name}-v1.qstat").save(tmp_path / "again", patient_values=True)
     with pytest.raises(qstat.InputError, match="needs refitting"):
         qstat.load(tmp_path / "again").sample(pd.read_csv(FIXTURES / "new-rows.csv"))
 

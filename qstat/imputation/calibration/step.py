@@ -13,9 +13,10 @@ from qstat.imputation.calibration.numbers import Residuals
 from qstat.imputation.calibration.scale import Scale
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 from qstat.kernels import Threads
 
-_MOST_ROWS, _FEWEST = 4000, 5
+_MOST_ROWS = 4000
 
 
 class OutOfBag(NamedTuple):
@@ -82,10 +83,10 @@ def _thinned(table: EncodedTable, rows: Ints) -> tuple[slice | Ints, int]:
     """The places in `rows` to learn from, and how many of those are sure to hold five patients."""
     visits = table.visits
     if not visits or (visits.time is None and table.n_units == table.n_rows):
-        return slice(None, None, -(-len(rows) // _MOST_ROWS)), _FEWEST
+        return slice(None, None, -(-len(rows) // _MOST_ROWS)), LEAST_ROWS
     # A golden-ratio sequence picks evenly among a patient's early and late visits.
     order = np.lexsort((rows * 0.6180339887 % 1, visits.patients[rows]))
     patients = visits.patients[rows[order]]
     ranks = np.arange(len(rows)) - np.searchsorted(patients, patients)
     each = max(1, min(len(rows), _MOST_ROWS) // int(np.count_nonzero(ranks == 0)))
-    return order[ranks < each], (_FEWEST - 1) * each + 1
+    return order[ranks < each], (LEAST_ROWS - 1) * each + 1
