@@ -50,6 +50,30 @@ def wrong_categories(truth: Any, filled: Any, hidden: Any) -> float:
     return float(np.concatenate(wrong).mean()) if wrong else np.nan
 
 
+def interval_scores(truth: Any, low: Any, high: Any, hidden: Any, level: float) -> pd.DataFrame:
+    """A row a hidden number: whether its interval `covers` it, and its `width` and `score`, in column SDs.
+
+    The score is Winkler's: the width, plus 2 / (1 − level) times any distance by which the truth lies outside.
+    """
+    truth, parts = pd.DataFrame(truth), [np.empty((4, 0))]
+    for j, (_, column) in enumerate(truth.items()):
+        if not is_category(column) and column.min() < column.max():
+            rows = np.flatnonzero(np.asarray(hidden)[:, j])
+            values = (pd.DataFrame(table).iloc[rows, j].to_numpy(float) for table in (truth, low, high))
+            parts.append(np.array([rows, *(each / column.std(ddof=0) for each in values)]))
+    rows, true, start, stop = np.hstack(parts)
+    miss = np.maximum(start - true, 0) + np.maximum(true - stop, 0)
+    scores = {"covers": miss < 1e-9, "width": stop - start, "score": stop - start + 2 / (1 - level) * miss}
+    return pd.DataFrame(scores, pd.Index(rows.astype(int), name="row"))
+
+
+def own_quantiles(table: pd.DataFrame, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The interval that knows nothing of the row: each number's blanks get its observed quantiles."""
+    numbers = table.select_dtypes("float")
+    low, high = (table.fillna(numbers.quantile(share)) for share in ((1 - level) / 2, (1 + level) / 2))
+    return low, high
+
+
 def energy_distance(truth: Any, filled: Any, hidden: Any) -> float:
     """2·E|X − Y| − E|X − X′| − E|Y − Y′| between true and filled rows: 0 if their joint distributions agree.
 

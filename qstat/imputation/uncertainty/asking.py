@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,7 +12,7 @@ from qstat.arrays import Bools, Floats, Ints, Seed
 from qstat.errors import InputError, check_count, unknown
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
-from qstat.imputation.model import Model
+from qstat.imputation.model import Model, NewRows
 from qstat.imputation.uncertainty.answers import Calibrated, Drawn, has_order
 from qstat.imputation.uncertainty.forecast import calibration_of
 from qstat.kernels import threads
@@ -45,39 +46,38 @@ def paper_refusal() -> InputError:
     )
 
 
-def intervals(model: Model, table: Any, level: float, *, n_jobs: int | None = None) -> Fills:
+def intervals(
+    model: Model, table: Any, level: float, *, n_jobs: int | None = None, warn: bool = True
+) -> Fills:
     """Two fills of each blank: the low end and the high end. A category that has no order gets none."""
     level = check_level(level)
     check_ready(model)
-    (encoded, cells), answers = model.read(table), _answers(model)
-    cells &= np.array(list(map(has_order, model.schema.modelled)))
-    ends = _at_cells(
-        lambda part: answers.intervals(part, level), encoded, cells, answers.n_copies(level), n_jobs
-    )
-    return _fills(model, cells, ends)
+    rows, answers = model.read(table, warn=warn), _answers(model)
+    rows = rows._replace(cells=rows.cells & np.array(list(map(has_order, model.schema.modelled))))
+    work, copies = partial(answers.intervals, level=level), answers.n_copies(level)
+    return _fills(model, rows, _at_cells(work, rows.encoded, rows.cells, copies, n_jobs))
 
 
 def seeds_for(m: int, random_state: Seed) -> Ints:
     return generator(random_state).integers(2**62, size=check_count("m", m))
 
 
-def draws(model: Model, table: Any, seeds: Ints, *, n_jobs: int | None = None) -> Fills:
+def draws(model: Model, table: Any, seeds: Ints, *, n_jobs: int | None = None, warn: bool = True) -> Fills:
     """One joint draw of the blanks for each seed. A patient's follow the seed, and not the other patients."""
     check_ready(model, calibrated=False)
-    (encoded, cells), answers = model.read(table), _answers(model)
-    encoded = replace(encoded, vary_copies=True)
-    found = _at_cells(lambda part: answers.draws(part, seeds), encoded, cells, len(seeds), n_jobs)
-    return _fills(model, cells, found)
+    rows, work = model.read(table, warn=warn), partial(_answers(model).draws, seeds=seeds)
+    encoded = replace(rows.encoded, vary_copies=True)
+    return _fills(model, rows, _at_cells(work, encoded, rows.cells, len(seeds), n_jobs))
 
 
 def probabilities(
-    model: Model, table: Any, name: Hashable | None = None, *, n_jobs: int | None = None
+    model: Model, table: Any, name: Hashable | None = None, *, n_jobs: int | None = None, warn: bool = True
 ) -> tuple[list[tuple[Hashable, Any]], Floats]:
     """Each level of that category, or of all, with its column's name, and the (rows, levels) chances.
 
     They are NaN where the category does not apply.
     """
-    columns, (encoded, _), answers = model.schema.modelled, model.read(table), _answers(model)
+    columns, encoded, answers = model.schema.modelled, model.read(table, warn=warn).encoded, _answers(model)
     wanted = (
         [j for j, column in enumerate(columns) if column.levels] if name is None else [_category(model, name)]
     )
@@ -115,8 +115,8 @@ def _answers(model: Model) -> Drawn:
     return kind(model.chain, model.schema.modelled, model.clustering)
 
 
-def _fills(model: Model, cells: Bools, values: list[Floats]) -> Fills:
-    return Fills.of(model.schema, cells, [list(one) for one in zip(*values, strict=True)], model.rules)
+def _fills(model: Model, rows: NewRows, values: list[Floats]) -> Fills:
+    return model.fills_from(rows, [list(one) for one in zip(*values, strict=True)])
 
 
 def _at_cells(

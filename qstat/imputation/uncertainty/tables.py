@@ -39,7 +39,7 @@ class _Answering(Model):
     def transform(
         self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True
     ) -> Any:
-        return self.ask(self, table, n_jobs=n_jobs).written_into(table, self.number, warn=warn)
+        return self.ask(self, table, n_jobs=n_jobs, warn=warn).written_into(table, self.number, warn=warn)
 
 
 def answering(model: Model, ask: Callable[..., Fills], number: int = 0) -> Model:
