@@ -11,7 +11,6 @@ from qstat.forest.trees import Trees, add_leaves
 from qstat.kernels import inlined, kernel, summing_kernel
 
 NO_PRODUCTS = np.empty((0, 2), np.int64)
-_LEAF_STEP = 32  # in the last bits of half precision
 _ROWS_OF_TERMS = 64  # at a time, so that they stay in the cache
 
 
@@ -57,10 +56,15 @@ def pack(models: Sequence[ColumnModel]) -> PackedModels:
 
 
 def rounded(models: PackedModels) -> PackedModels:
-    """With thresholds to about three digits and leaves to about two, which is far finer than their errors."""
-    threshold, leaves = models.threshold.astype(np.float16), models.value.astype(np.float16).view(np.uint16)
-    leaves = ((leaves + _LEAF_STEP // 2) & ~np.uint16(_LEAF_STEP - 1)).view(np.float16)
-    return models._replace(threshold=threshold.astype(np.float32), value=leaves.astype(np.float32))
+    """With thresholds and leaves to about two digits, which is far finer than their errors."""
+    return models._replace(threshold=to_bits(models.threshold, 7), value=to_bits(models.value, 4))
+
+
+def to_bits(numbers: Floats, n_bits: int) -> Floats:
+    """Rounded to half precision, and then to that many of its ten binary places."""
+    step = np.uint16(1 << (10 - n_bits))
+    bits = (numbers.astype(np.float16).view(np.uint16) + step // 2) & ~(step - np.uint16(1))
+    return bits.view(np.float16).astype(np.float32)
 
 
 @cache

@@ -6,6 +6,7 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.hashing import below, scramble
+from qstat.imputation.numerics.column_models import to_bits
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS, donor_groups, group_values, means_by
 from qstat.kernels import inlined, kernel, summing_kernel
 
@@ -41,14 +42,18 @@ def summarised(donors: Donors, patterns: Floats, unit: float) -> Donors:
     """One donor for each group of five or more like ones. A number's `sorted_values` must be coarse already."""
     is_number = len(donors.spread) > 0
     groups = donor_groups(donors.keys, donors.values, is_number=is_number)
-    predictions = np.column_stack([means_by(groups, own) for own in donors.predictions.T]).astype(np.float32)
+    predictions = np.column_stack([means_by(groups, own) for own in donors.predictions.T])
+    predictions = to_bits(predictions, 10)
     means = means_by(groups, donors.values)
     if not is_number:
         kept = np.bincount(groups) >= min(LEAST_ROWS, int(np.bincount(groups).max()))
         return gather_donors(predictions[kept], patterns, np.rint(means[kept]))._replace(reach=donors.reach)
     values = group_values(groups, donors.values, donors.sorted_values)
     residuals = means_by(groups, donors.residuals) + (values - means) / unit
-    few = gather_donors(predictions, patterns, values, residuals, means_by(groups, donors.sizes))
+    sizes = np.maximum(means_by(groups, donors.sizes), 1e-6)
+    few = gather_donors(
+        predictions, patterns, values, *(to_bits(part, 6).astype(float) for part in (residuals, sizes))
+    )
     return few._replace(spread=donors.spread, sorted_values=np.sort(values), reach=donors.reach)
 
 

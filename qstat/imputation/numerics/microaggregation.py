@@ -5,6 +5,7 @@ import numpy as np
 from qstat.arrays import Floats, Ints
 
 LEAST_ROWS = 5
+_MOST_GROUPS = 256
 _FEW_ODD_VALUES = 0.2  # of the rows
 
 
@@ -34,14 +35,15 @@ def coarsened(ordered: Floats) -> Floats:
 
 def donor_groups(keys: Floats, values: Floats, *, is_number: bool) -> Ints:
     """A group for each donor. A group's donors are close in value, or of one level, and then close in `keys`."""
+    least = max(LEAST_ROWS, len(values) // _MOST_GROUPS)
     if is_number:
-        order, size = np.lexsort((keys, values)), LEAST_ROWS * max(1, int(np.sqrt(len(values) / LEAST_ROWS)))
+        order, size = np.lexsort((keys, values)), least * max(1, int(np.sqrt(len(values) / least)))
         classes = np.empty_like(order)
         classes[order] = groups_of(len(order), size)
     else:
         classes = np.unique(values, return_inverse=True)[1]
     order, counts = np.lexsort((keys, classes)), np.bincount(classes)
-    own, n_groups = classes[order], np.maximum(1, counts // LEAST_ROWS)
+    own, n_groups = classes[order], np.maximum(1, counts // least)
     within = np.arange(len(order)) - (np.cumsum(counts) - counts)[own]
     groups = np.empty_like(order)
     groups[order] = (np.cumsum(n_groups) - n_groups)[own] + within * n_groups[own] // counts[own]
