@@ -16,7 +16,7 @@ def redrawn_within(
     errors: Floats,
     chances: Floats,
 ) -> Floats:
-    """`values`, with each one outside its limits drawn again as its centre plus its scale times one of `errors`."""
+    """`values`, with each one outside its limits moved inside, or drawn again: its centre plus its scale times an error."""
     out = np.flatnonzero((values < low) | (values > high))
     if not len(out):
         return values
@@ -32,5 +32,12 @@ def redrawn_within(
             mean = max(float(np.mean(tail - tail[0])), 1e-9)
             reach = -np.expm1(-(last - first)[beyond] / mean)
             drawn[beyond] = edge[beyond] - sign * mean * np.log1p(-chances[beyond] * reach)
-    values[out] = np.clip(centres + scales * drawn, low, high)
+    # A model that expects a lawful value has learned the limit from the data, and has only overshot. Drawing
+    # again would count the limit twice, and push the fills' mean away from it.
+    edges = np.clip(values[out], low, high)
+    steps = np.sign(edges - values[out]) * np.minimum(
+        np.minimum(np.abs(edges - values[out]), scales), high - low
+    )
+    is_learned = (low <= centres) & (centres <= high)
+    values[out] = np.clip(np.where(is_learned, edges + chances * steps, centres + scales * drawn), low, high)
     return values
