@@ -105,7 +105,11 @@ def test_under_a_learned_link_terms_get_walds_test_and_no_ratios():
     case = simulate("floor and ceiling", "poisson", 2000, 3, seed=0)
     model = QGLM().fit(case.X, case.y)
     np.testing.assert_allclose(model.drop1()["p_value"], model.pvalues[1:], atol=1e-300)
-    for refused in (model.relativities, lambda: qstat.anova(model, QGLM().fit(case.X[:, :2], case.y))):
+    for refused in (
+        model.relativities,
+        lambda: qstat.anova(model, QGLM().fit(case.X[:, :2], case.y)),
+        lambda: qstat.pool([model, QGLM().fit(case.X[1:], case.y[1:])], exponentiate=True),
+    ):
         with pytest.raises(InputError, match="learn_link=False"):
             refused()
 

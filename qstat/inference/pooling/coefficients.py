@@ -61,6 +61,8 @@ def pool(
     """
     if variances is None:
         each = read_fits(fits, allow_identical)
+        if exponentiate and any(fit.learned_link for fit in each):
+            raise InputError("With a learned link, ratios differ from row to row. Fit with learn_link=False.")
         estimates = np.array([fit.values for fit in each])
         variances, first = np.array([np.diag(fit.covariance) for fit in each]), each[0]
         components = pd.DataFrame([fit.components for fit in each]).mean()

@@ -19,6 +19,7 @@ class Estimates:
     equations: list[str] | None = None  # each term's, if the model has several
     n_ancillary: int = 0  # so many last terms, such as a dispersion, are no effects
     components: dict[str, float] = field(default_factory=dict)  # variances that come with no standard error
+    learned_link: bool = False  # then a ratio differs from row to row
 
     @property
     def names(self) -> list[Any]:

@@ -41,7 +41,8 @@ def _read(fit: Any) -> Estimates:
     if "QGLM" in classes(fit, "qstat") and hasattr(fit, "result_"):
         result = fit.result_
         df = result.n_clusters - 1 if result.n_clusters else result.df_residual
-        return Estimates(list(result.names), result.coefficients, result.covariance, df, result.link)
+        parts = list(result.names), result.coefficients, result.covariance, df, result.link
+        return Estimates(*parts, learned_link=result.link_kept)
     if classes(fit, "lifelines"):
         return _from_lifelines(fit)
     return from_statsmodels.read(fit)
