@@ -42,6 +42,11 @@ dpp_impute <- function(data, method = "detdpp-missforest", ..., where = NULL) {
 #' \item{`only_if`}{Columns that apply only where a condition holds, such as
 #'   `list(cigarettes = ~ smoker == "yes")`. Elsewhere they stay `NA`, or take a value given beside it:
 #'   `list(~ smoker == "yes", 0)`. `TRUE` says that a column applies to every row.}
+#' \item{`censored`}{Columns whose cells such as `"<0.1"` are replaced with a value beyond their limit. By
+#'   default such cells inform the other fills, and stay as typed.}
+#' \item{`predictors`}{The only columns that a column's model reads, such as `list(ldl = c("age", "hdl"))` or
+#'   `list(ldl = ~ age + hdl)`.}
+#' \item{`by`}{Columns whose groups, such as the arms of a trial, are each filled by models of their own.}
 #' \item{`find_rules`}{Whether to keep also to the formulas, orders and conditions that the observed rows show
 #'   beyond chance. By default, `TRUE`.}
 #' \item{`clusters`}{The patient's id, where a patient has several rows, or that of a site. Several are
@@ -91,6 +96,7 @@ encode_option <- function(value, name, declaration, data) {
     ranges = by_column("list(bmi = c(10, 70))", encode_rule),
     expressions = by_column("list(bmi = ~ weight / height^2)", encode_rule),
     conditions = by_column("list(cigarettes = ~ smoker == 'yes')", encode_rule),
+    lists = by_column("list(ldl = ~ age + hdl)", function(own) as.list(chosen_columns(own, data, name))),
     codes = by_column("list(weight = 999)", as.list),
     value
   )

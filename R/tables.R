@@ -177,6 +177,7 @@ with_levels <- function(x, labels) {
 
 # Columns given by name or position, as a list of names.
 chosen_columns <- function(chosen, data, argument) {
+  if (inherits(chosen, "formula")) chosen <- all.vars(chosen)
   if (is.numeric(chosen)) {
     if (!all(chosen %in% seq_len(ncol(data)))) fail(argument, " must hold positions from 1 to ", ncol(data), ".")
     chosen <- column_names(data)[chosen]

@@ -45,6 +45,9 @@ class _Imputer(TransformerMixin, BaseEstimator):
         bounds: Mapping[Any, Any] | None = None,
         derived: Mapping[Any, str] | None = None,
         only_if: Mapping[Any, Any] | None = None,
+        censored: Iterable[Hashable] | None = None,
+        predictors: Mapping[Any, Any] | None = None,
+        by: Hashable | Iterable[Hashable] | None = None,
         find_rules: bool = True,
         clusters: Hashable | Iterable[Hashable] = "auto",
         time: Hashable | None = None,
@@ -360,7 +363,7 @@ class DPPMissForest(_Imputer):
         "paper" is the algorithm of Kazdaghli et al., with its settings.
     exclude, categorical, na
         Columns to carry through, numbers that are codes, and codes that are blanks, as in `qstat.impute`.
-    bounds, derived, only_if, find_rules
+    bounds, derived, only_if, censored, predictors, by, find_rules
         Rules that the fills obey, as in `qstat.impute`.
     clusters, time : column names
         The patient's id and the time of each visit, as in `qstat.impute`. By default they are found from the table.
@@ -445,6 +448,9 @@ class DPPMICE(_Imputer):
         bounds: Mapping[Any, Any] | None = None,
         derived: Mapping[Any, str] | None = None,
         only_if: Mapping[Any, Any] | None = None,
+        censored: Iterable[Hashable] | None = None,
+        predictors: Mapping[Any, Any] | None = None,
+        by: Hashable | Iterable[Hashable] | None = None,
         find_rules: bool = True,
         clusters: Hashable | Iterable[Hashable] = "auto",
         time: Hashable | None = None,

@@ -22,6 +22,9 @@ def impute(
     bounds: Mapping[Any, Any] | None = None,
     derived: Mapping[Any, str] | None = None,
     only_if: Mapping[Any, Any] | None = None,
+    censored: Iterable[Hashable] | None = None,
+    predictors: Mapping[Any, Any] | None = None,
+    by: Hashable | Iterable[Hashable] | None = None,
     find_rules: bool = True,
     clusters: Hashable | Iterable[Hashable] = "auto",
     time: Hashable | None = None,
@@ -70,6 +73,13 @@ def impute(
         Columns that apply only where a condition holds, such as ``{"cigarettes": "smoker == 'yes'"}``.
         Elsewhere they stay blank, or take a value given beside it: ``("smoker == 'yes'", 0)``. True says that
         a column applies to every row.
+    censored : list of column names, optional
+        Columns whose cells such as "<0.1" are replaced with a value beyond their limit. By default such cells
+        inform the other fills, and stay as typed.
+    predictors : dict, optional
+        The only columns that a column's model reads, such as ``{"ldl": ["age", "hdl"]}``.
+    by : column name or list of them, optional
+        Each group, such as an arm of a trial, is filled by models fitted on its own rows.
     find_rules : bool
         Keep also to the formulas, orders and conditions that the observed rows show beyond chance.
     clusters : column name, list of names, "auto" or False

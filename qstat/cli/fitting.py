@@ -28,6 +28,7 @@ _FORMS = {
     ),
     "ranges": _Form({"metavar": "COLUMN=LOW:HIGH", **_SEVERAL}, rules.ranges),
     "expressions": _Form({"metavar": "COLUMN=FORMULA", **_SEVERAL}, rules.expressions),
+    "lists": _Form({"metavar": "COLUMN=A,B", **_SEVERAL}, rules.lists),
     "conditions": _Form({"metavar": "COLUMN=CONDITION[:VALUE]", **_SEVERAL}, rules.conditions),
 }
 
@@ -40,7 +41,7 @@ def _flagged() -> Iterator[tuple[str, str, Declaration]]:
 
 
 # What --model cannot be used with.
-FITTING = tuple(attribute for name, attribute, _ in _flagged() if name != "n_jobs")
+FITTING = ("rules", *(attribute for name, attribute, _ in _flagged() if name != "n_jobs"))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,14 +52,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             "--" + attribute.replace("_", "-"), help=summary, **_FORMS[declaration.kind].arguments
         )
     group.add_argument(
+        "--rules", metavar="FILE", help="a TOML file of rules; a flag overrides it for its column"
+    )
+    group.add_argument(
         "--no-clusters", dest="clusters", action="store_const", const=False, help="treat rows as independent"
     )
 
 
 def given(arguments: argparse.Namespace, table: Any) -> dict[str, Any]:
     """The options that were typed, under their Python names."""
-    return {
+    flags = {
         name: _FORMS[declaration.kind].value(typed, table)
         for name, attribute, declaration in _flagged()
         if (typed := getattr(arguments, attribute)) is not None
     }
+    return rules.with_file(arguments.rules, flags) if arguments.rules else flags

@@ -120,7 +120,9 @@ def _check(options: argparse.Namespace) -> None:
         raise InputError("--save keeps one model, so it cannot be used with --m.")
     is_folder = Path(options.input).is_dir()
     check_outputs(
-        [options.input, options.model], [options.output, options.save, options.report], folders=is_folder
+        [options.input, options.model, options.rules],
+        [options.output, options.save, options.report],
+        folders=is_folder,
     )
     if is_folder:
         cluster.check_folder_options(options)

@@ -5,10 +5,11 @@ from typing import Any
 from qstat.dpp.subsets import announced, root_seed
 from qstat.imputation.engine.prepare import Prepared, prepare
 from qstat.imputation.fills import Fills
-from qstat.imputation.learners import LEARNERS
+from qstat.imputation.learners import LEARNERS, learner_for
 from qstat.imputation.model import Model
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 from qstat.imputation.options import Options
+from qstat.imputation.rules.predictors import chosen_predictors
 from qstat.kernels import threads
 from qstat.progress import progress_bar
 
@@ -35,7 +36,7 @@ def fit_prepared(
     # A model for new rows may have learned from fewer cells than the table has, and is rounded.
     from_run = fill and prepared.learns_from_all and not for_new_rows
     with threads(options.n_jobs) as pool:
-        learner = LEARNERS[options.family, options.preset](prepared, options, pool, for_new_rows=for_new_rows)
+        learner = learner_for(prepared, options, pool, for_new_rows=for_new_rows)
         settings, seed = learner.settings, root_seed(learner.sampler, options.random_state)
         with (
             announced(learner.sampler, learner.plans(targets)),
@@ -62,6 +63,8 @@ def fit_prepared(
         n_rows=prepared.table.n_rows,
         n_training_rows=len(prepared.rows),
         clustering=prepared.clustering,
+        predictors=[[column, *own] for column, own in chosen_predictors(prepared.schema, options).items()],
+        finds_rules=bool(options.find_rules),
     )
     return model, None if values is None else Fills.of(
         prepared.schema, prepared.cells, [values], prepared.rules

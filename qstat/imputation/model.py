@@ -1,5 +1,6 @@
 """A fitted imputer for users' tables. It needs no scikit-learn, so the command line and R start quickly."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,13 +14,16 @@ from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.labels import own_constants
 from qstat.imputation.credible import CredibleRanges
 from qstat.imputation.engine.chain import Chain, Trace
+from qstat.imputation.engine.groups import grouping_of
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
 from qstat.imputation.learners import LEARNERS, Learner, Settings
 from qstat.imputation.rules.declared import refuse_unsolvable_rows, rule_options
+from qstat.imputation.rules.limits import mark_limits
 from qstat.imputation.rules.rulebook import Rulebook
 from qstat.kernels import threads
-from qstat.tables import Schema
+from qstat.tables import Encoded, Schema
+from qstat.tables.column import listing
 
 
 class NewRows(NamedTuple):
@@ -45,20 +49,27 @@ class Model:
     n_training_rows: int
     clustering: Clustering | None = None
     is_format_1: bool = False  # It fills as it did when it was saved, and knows nothing of its errors.
+    predictors: Sequence[Sequence[int]] = ()  # each has a column, and then those that it may learn from
+    finds_rules: bool = True
 
-    def encoded(self, table: Any, matrix: Floats) -> EncodedTable:
-        """New rows as the chain reads them. `matrix` is the schema's of `table`."""
-        if self.clustering is None:
-            return EncodedTable(matrix.T)
-        visits = self.clustering.layout.visits(self.schema, table, matrix.T)
-        return EncodedTable(self.clustering.extended(matrix.T, visits), visits=visits)
+    def encoded(self, table: Any, read: Encoded) -> EncodedTable:
+        """New rows as the chain reads them, if they can be filled. `read` is the schema's of `table`."""
+        marks = mark_limits(self.schema, read, self.rules.tail_of if self.rules else ())
+        encoded = EncodedTable(values := read.matrix.T)
+        if self.clustering:
+            visits = self.clustering.layout.visits(self.schema, table, values)
+            encoded = EncodedTable(self.clustering.extended(values, visits), visits=visits)
+        encoded = encoded.with_limits(marks)
+        if self.rules:
+            refuse_unsolvable_rows(self.rules, values, encoded.limits, read.mask.T)
+        if grouping := grouping_of(self.chain):
+            grouping.refuse_strays(self.schema, encoded.values, read.mask.any(axis=1))
+        return encoded
 
     def read(self, table: Any, where: Any = None, *, warn: bool = True) -> NewRows:
         read = self.schema.read(table, where, warn=warn)
         self._credible.check(read.matrix, forget=self.preset != "paper" and not self.is_format_1)
-        if self.rules:
-            refuse_unsolvable_rows(self.rules, read.matrix.T, read.mask.T)
-        return NewRows(table, read.matrix, self.encoded(table, read.matrix), read.mask)
+        return NewRows(table, read.matrix, self.encoded(table, read), read.mask)
 
     @cached_property
     def _credible(self) -> CredibleRanges:
@@ -119,7 +130,21 @@ class Model:
         """Every choice that the fit made by itself, a sentence each."""
         clusters = self.clustering.describe(self.schema) if self.clustering else []
         log = diagnostics.decisions(self.schema, self.chain.coding, self.n_rows, self.n_training_rows)
+        if names := self._group_names:
+            clusters.append(f"Each group of {listing(names)} is filled by models of its own.")
+        for name, own in self._predictor_names.items():
+            clusters.append(f"Column {name!r} learns from {listing(own) or 'no other column'} only.")
         return clusters + (self.rules.decisions if self.rules else []) + log
+
+    @property
+    def _group_names(self) -> list[Hashable]:
+        grouping = grouping_of(self.chain)
+        return [self.schema.modelled[column].name for column in grouping.columns] if grouping else []
+
+    @property
+    def _predictor_names(self) -> dict[Hashable, list[Hashable]]:
+        names = [column.name for column in self.schema.modelled]
+        return {names[column]: [names[j] for j in own] for column, *own in self.predictors}
 
     @property
     def options(self) -> dict[str, Any]:
@@ -130,6 +155,9 @@ class Model:
             "categorical": [column.name for column in columns if column.role == "category"],
             "bounds": {column.name: (column.low, column.high) for column in columns if column.bounded},
             "na": {column.name: list(column.na) for column in columns if column.na},
+            "censored": [column.name for column in columns if column.censored],
+            "predictors": self._predictor_names,
+            "by": self._group_names,
             "sampler": self.sampler_name,
             "preset": self.preset,
             "add_indicator": self.add_indicator,
@@ -137,6 +165,8 @@ class Model:
             **(rule_options(self.rules) if self.rules else {}),
         }
         chosen = {name: value for name, value in chosen.items() if value}
+        if not self.finds_rules:
+            chosen["find_rules"] = False
         if self.clustering:
             clusters, time = self.clustering.layout.names(self.schema)
             chosen |= {"clusters": clusters, "time": False if time is None else time}

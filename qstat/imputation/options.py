@@ -25,6 +25,7 @@ Kind = Literal[
     "codes",
     "expressions",
     "conditions",
+    "lists",
     "sampler",
     "seed",
 ]
@@ -63,6 +64,11 @@ class Options:
     only_if: Mapping[Any, Any] | None = _option(
         "conditions", "columns that apply only where a condition holds; elsewhere blank, or VALUE"
     )
+    censored: Iterable[Hashable] | None = _option(
+        "columns", "columns whose cells such as <0.1 become numbers"
+    )
+    predictors: Mapping[Any, Any] | None = _option("lists", "the only columns that a column learns from")
+    by: Any = _option("columns", "columns whose groups are each filled by themselves")
     find_rules: bool = _option("switch", "keep to the rules that the observed rows show", True)
     clusters: Any = _option(
         "grouping", "the patient's id, after that of any site; found if not given", "auto"
@@ -119,6 +125,13 @@ class Options:
 
 
 DECLARATIONS: dict[str, Declaration] = {each.name: each.metadata["declaration"] for each in fields(Options)}
+
+
+def listed_names(given: Any) -> list[Hashable]:
+    """Of an option that takes one column or several."""
+    if given is None:
+        return []
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -17,7 +17,7 @@ from qstat.imputation import diagnostics
 from qstat.imputation.engine.chain import Trace
 from qstat.imputation.engine.prepare import Prepared, prepare
 from qstat.imputation.fills import Fills
-from qstat.imputation.learners import LEARNERS, Learner
+from qstat.imputation.learners import LEARNERS, Grouped, Learner, learner_for
 from qstat.imputation.options import Options
 from qstat.inference.imputations import Imputations
 from qstat.inference.shifting import row_shifts
@@ -47,6 +47,9 @@ def multiple_impute(
     bounds: Mapping[Any, Any] | None = None,
     derived: Mapping[Any, str] | None = None,
     only_if: Mapping[Any, Any] | None = None,
+    censored: Iterable[Hashable] | None = None,
+    predictors: Mapping[Any, Any] | None = None,
+    by: Hashable | Iterable[Hashable] | None = None,
     find_rules: bool = True,
     clusters: Hashable | Iterable[Hashable] = "auto",
     time: Hashable | None = None,
@@ -81,7 +84,7 @@ def multiple_impute(
         Without `analysis`, the draws follow a Cox model of all other columns.
     shift : dict, optional
         Amounts to add to those columns' fills, as in `Imputations.shifted`.
-    where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, find_rules
+    where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, censored, predictors, by, find_rules
         As in `impute`.
     clusters, time, lookahead
         As in `impute`.
@@ -146,18 +149,18 @@ def _run_chains(
     schema, targets = prepared.schema, prepared.incomplete
     is_stated = analysis is not None or survival is not None
     # A lone column's predictors never change, so further rounds would only redraw it.
-    if len(targets) == 1 and not is_stated:
+    if len(targets) == 1 and not (is_stated or prepared.table.limits):
         options = replace(options, max_iter=1)
     original = schema.copy_of(table)
     draws, traces = [], []
     with threads(options.n_jobs) as pool:
-        learner: Learner
+        learner: Learner | Grouped
         if is_stated:
             from qstat.inference.compatible import compatible_learner  # It loads the formula reader.
 
             learner, schema = compatible_learner(prepared, options, pool, analysis, survival)
         else:
-            learner = LEARNERS[options.family, options.preset](prepared, options, pool)
+            learner = learner_for(prepared, options, pool)
         together = learner.sampler is None or learner.sampler.concurrent
         parallel = Parallel(
             pool.count if together and prepared.table.n_rows >= _ROWS_FOR_THREADS else 1,
@@ -182,7 +185,7 @@ def _run_chains(
     )
 
 
-def _one_chain(learner: Learner, targets: list[int], seed: int) -> tuple[Floats, Trace]:
+def _one_chain(learner: Learner | Grouped, targets: list[int], seed: int) -> tuple[Floats, Trace]:
     with threads(1) as pool:
         run = learner.run(targets, seed, pool, lambda steps: None, keep=False)
     return run.values, run.trace

@@ -11,6 +11,7 @@ from qstat.arrays import Bools, Floats
 from qstat.errors import InputError, unknown
 from qstat.imputation.fills import Fills
 from qstat.imputation.rules.declared import constant_ends
+from qstat.imputation.rules.shifts import AfterShift
 from qstat.tables import Schema
 from qstat.tables.frames import open_frame
 from qstat.tables.where import row_flags
@@ -81,14 +82,39 @@ def shifted_fills(fills: Fills, shift: Mapping[Hashable, Any], rows: Any, table:
     movable = fills.cells & chosen_rows(rows, table)[:, np.newaxis]
     # The same chances for every size of shift, so that results move smoothly with it.
     rng, values = np.random.default_rng(0), list(fills.values)
-    for place, amounts in row_shifts(fills.schema, movable, shift, table).items():
+    shifts = row_shifts(fills.schema, movable, shift, table)
+    for place, amounts in shifts.items():
         column, amounts = fills.schema.modelled[place], amounts[fills.cells[:, place]]
         moved = values[place] + amounts
         if column.whole or column.levels:  # Rounding by chance keeps the mean shift.
             np.floor(moved + rng.random(moved.shape), out=moved)
-        if column.levels or column.bounded:
+        # Where rules have a column's bounds, they know which ends were given.
+        if column.levels or (column.bounded and not (fills.rules and place in fills.rules.own)):
             np.clip(moved, column.low, column.high, out=moved)
         values[place] = np.where(amounts != 0, moved, values[place])
+    shifted = replace(fills, values=values)
+    return (
+        _with_rules_held(shifted, shifts, table)
+        if fills.rules and fills.rules.own.keys() & shifts
+        else shifted
+    )
+
+
+def _with_rules_held(fills: Fills, shifts: dict[int, Floats], table: Any) -> Fills:
+    assert fills.rules
+    after, moved = AfterShift(fills.rules, shifts), np.any(list(shifts.values()), axis=0)
+    after.refuse_deciders()
+    matrix, values = (
+        fills.schema.read(table, warn=False).matrix.T[:, moved],
+        [own.copy() for own in fills.values],
+    )
+    filled, places = fills.cells.T[:, moved], [moved[cells] for cells in fills.cells.T]
+    for imputation in range(fills.m):
+        for column, draws in enumerate(values):
+            matrix[column, filled[column]] = draws[imputation, places[column]]
+        after.mend(matrix, filled)
+        for column, draws in enumerate(values):
+            draws[imputation, places[column]] = matrix[column, filled[column]]
     return replace(fills, values=values)
 
 

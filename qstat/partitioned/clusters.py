@@ -10,9 +10,10 @@ from qstat.arrays import Ints
 from qstat.imputation.clusters.choosing import Chosen
 from qstat.imputation.clusters.source import Source, in_share
 from qstat.imputation.engine.clustered import clustered
-from qstat.imputation.engine.prepare import Prepared, infer_schema
+from qstat.imputation.engine.prepare import Prepared, infer_schema, with_rules
 from qstat.imputation.engine.sample import ClusterSample
 from qstat.imputation.options import Options
+from qstat.imputation.rules.limits import mark_limits
 from qstat.partitioned.survey import PartitionedTable, Survey
 from qstat.partitioned.tasks import delayed, located, merged, shared
 from qstat.tables import Schema, column_keys
@@ -62,10 +63,11 @@ def prepared_clusters(
         for number, (part, before) in enumerate(zip(source.parts, source.survey.rows_before, strict=True))
     ]
     table = merged(_joined, picks)
-    matrix = schema.read(table, warn=False).matrix
+    read = schema.read(table, warn=False)
+    matrix, marks = read.matrix, mark_limits(schema, read)
     if not (found := clustered(table, matrix.T, chosen, sample, n_blank, options)):
         return None
-    return Prepared(
+    prepared = Prepared(
         schema,
         found.table,
         np.isnan(matrix),
@@ -74,6 +76,7 @@ def prepared_clusters(
         clustering=found.clustering,
         is_whole=sample.share >= 1,
     )
+    return with_rules(prepared, marks, options)
 
 
 def _rows_in_share(part: pd.DataFrame, name: Hashable, share: float) -> pd.DataFrame:
@@ -89,7 +92,8 @@ def _sampled_rows(
     rows_before: int,
 ) -> pd.DataFrame:
     with located(number, rows_before):
-        return part[sample.marks(schema.encode(part).T, column_keys(part, patient), final=False)]
+        mark_limits(schema, read := schema.read(part))
+        return part[sample.marks(read.matrix.T, column_keys(part, patient), final=False)]
 
 
 def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:

@@ -21,11 +21,13 @@ from qstat.imputation.engine.sample import row_budget, training_rows
 from qstat.imputation.fitting import fit_prepared
 from qstat.imputation.model import Model
 from qstat.imputation.options import Options
+from qstat.imputation.rules.limits import mark_limits
 from qstat.partitioned.clusters import PartitionedSource, prepared_clusters
 from qstat.partitioned.tasks import check_frame, dd, delayed, located, merged, shared
 from qstat.tables import Schema
 
 _CELLS_A_BUCKET = 1_000_000
+_Rows = tuple[Floats, Floats]  # a matrix, and the marks of its cells beyond a limit
 
 
 def fit(table: Any, options: Options, *, for_new_rows: bool = True) -> Model:
@@ -41,20 +43,19 @@ def fit(table: Any, options: Options, *, for_new_rows: bool = True) -> Model:
     # The paper's settings learn from every row, which here would gather the table.
     budget = options.max_rows or row_budget(survey.n_rows, len(n_blank))
     if not (prepared := chosen.layout and prepared_clusters(source, chosen, budget, n_blank, options)):
-        sample = encoded_table(
-            _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget), options
-        )
+        matrix, marks = _training_sample(parts, schema, survey.rows_before, survey.n_rows, n_blank, budget)
+        sample = encoded_table(matrix, options)
         rows = np.argsort(sample.sampling_keys())
-        prepared = Prepared(schema, sample, np.isnan(sample.values).T, rows, n_blank)
+        prepared = with_rules(Prepared(schema, sample, np.isnan(matrix), rows, n_blank), marks, options)
     # Partitions are filled as new rows are, even if the sample is the whole table.
-    model = fit_prepared(with_rules(prepared, options), options, for_new_rows=for_new_rows, fill=False)[0]
+    model = fit_prepared(prepared, options, for_new_rows=for_new_rows, fill=False)[0]
     survey.warn_of_blanks(schema)
     return replace(model, n_rows=survey.n_rows)
 
 
 def _training_sample(
     parts: list[Any], schema: Schema, rows_before: list[int], n_rows: int, n_blank: Ints, budget: int
-) -> Floats:
+) -> _Rows:
     # A column that is at least half observed never needs more rows than the budget gives it.
     sparse = np.flatnonzero(n_blank > n_rows / 2)
     layout = shared(schema)
@@ -68,10 +69,10 @@ def _training_sample(
     picks = [delayed(_pick_from_bucket)(bucket, budget) for bucket in buckets.to_delayed()]
     keys, copies = np.unique(merged(partial(_pick, budget=budget), picks)["key"], return_counts=True)
     wanted = shared(keys)
-    rows = merged(_distinct_rows, [delayed(_rows_with)(part, layout, wanted) for part in parts])
+    rows, marks = merged(_distinct_rows, [delayed(_rows_with)(part, layout, wanted) for part in parts])
     if len(rows) != len(keys):
         raise InputError("The table changed while it was read. Write it to Parquet, or persist it, first.")
-    return np.asfortranarray(np.repeat(rows, copies, axis=0))
+    return np.asfortranarray(np.repeat(rows, copies, axis=0)), marks
 
 
 def _hash_frame(sparse_columns: Floats, keys: Ints) -> pd.DataFrame:
@@ -82,7 +83,7 @@ def _hash_frame(sparse_columns: Floats, keys: Ints) -> pd.DataFrame:
 
 def _hashed(part: pd.DataFrame, schema: Schema, sparse: Ints, number: int, rows_before: int) -> pd.DataFrame:
     with located(number, rows_before):
-        columns = schema.read(part, warn=False).matrix.T
+        columns = _marked(part, schema)[0].T
     return _hash_frame(columns[sparse], row_keys(columns))
 
 
@@ -97,12 +98,18 @@ def _pick(candidates: list[pd.DataFrame], budget: int) -> pd.DataFrame:
     return rows.take(training_rows(np.where(observed, 0.0, np.nan), rows["distinct"].to_numpy(), budget))
 
 
-def _rows_with(part: pd.DataFrame, schema: Schema, keys: Ints) -> Floats:
-    matrix = schema.read(part, warn=False).matrix
-    return _distinct_rows([matrix[np.isin(row_keys(matrix.T), keys)]])
+def _marked(part: pd.DataFrame, schema: Schema) -> _Rows:
+    read = schema.read(part, warn=False)
+    return read.matrix, mark_limits(schema, read)
 
 
-def _distinct_rows(matrices: list[Floats]) -> Floats:
+def _rows_with(part: pd.DataFrame, schema: Schema, keys: Ints) -> _Rows:
+    matrix, marks = _marked(part, schema)
+    return _distinct_rows([(matrix[np.isin(row_keys(matrix.T), keys)], marks)])
+
+
+def _distinct_rows(parts: list[_Rows]) -> _Rows:
     """One copy of each row, in the order of their keys."""
-    matrix = np.concatenate(matrices)
-    return matrix[np.unique(row_keys(np.ascontiguousarray(matrix.T)), return_index=True)[1]]
+    matrix, marks = map(np.concatenate, zip(*parts, strict=True))
+    firsts = np.unique(row_keys(np.ascontiguousarray(matrix.T)), return_index=True)[1]
+    return matrix[firsts], np.unique(marks, axis=0)

@@ -1,9 +1,9 @@
 """The schema and the layout of a fit, from the options or else from the table."""
 
 import sys
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from qstat.errors import InputError, unknown
 from qstat.imputation.clusters.finding import Found, find_clusters, find_time
@@ -11,7 +11,7 @@ from qstat.imputation.clusters.labels import without_patients_labels
 from qstat.imputation.clusters.layout import Layout
 from qstat.imputation.clusters.names import Named, named
 from qstat.imputation.clusters.source import Source
-from qstat.imputation.options import Options
+from qstat.imputation.options import Options, listed_names
 from qstat.tables import MAX_LEVELS, Column, Schema
 from qstat.tables.inference import warn_of_doubts
 from qstat.wording import option_name, setting
@@ -89,7 +89,7 @@ def _clustered(source: Source, schema: Schema, options: Options, found: Found, f
         for name in (found.clusters if time is None else outer)
         if named(name) != Named.SUBJECT
         and 2 <= sizes[name] <= min(MAX_LEVELS, source.n_rows / _ROWS_A_SITE)
-        and name not in _names(options.exclude)
+        and name not in listed_names(options.exclude)
     ]
     # A new row has no neighbours from its site, and its fills must not depend on other patients.
     alone = for_new_rows and inner in sites and not lookahead
@@ -100,7 +100,7 @@ def _clustered(source: Source, schema: Schema, options: Options, found: Found, f
     if roles.get(time) in ("blank", "other"):
         raise InputError(f"Column {time!r} holds no times.")
     if any(roles[name] != "category" for name in predictors):
-        coded = replace(options, categorical=[*_names(options.categorical), *predictors])
+        coded = replace(options, categorical=[*listed_names(options.categorical), *predictors])
         schema = source.schema(_excluding(coded, ids))
     columns = [
         Column(c.name, "id", reason="it groups the rows", dtype=c.dtype)
@@ -129,10 +129,10 @@ def _given(options: Options, names: list[Hashable]) -> list[Hashable] | None:
         raise InputError(
             f"`{option_name('clusters')}` and `{option_name('time')}` take the names of columns."
         )
-    times = [] if options.time is False else _names(options.time)
+    times = [] if options.time is False else listed_names(options.time)
     if times and times != [options.time]:
         raise InputError(f"`{option_name('time')}` takes the name of one column, not {options.time!r}.")
-    given = None if clusters is None or _names(clusters) == ["auto"] else _names(clusters)
+    given = None if clusters is None or listed_names(clusters) == ["auto"] else listed_names(clusters)
     given = [] if clusters is False else given
     for name in [*(given or ()), *times]:
         if name not in names:
@@ -144,14 +144,8 @@ def _given(options: Options, names: list[Hashable]) -> list[Hashable] | None:
     return given and list(dict.fromkeys(given))
 
 
-def _names(given: Any) -> list[Hashable]:
-    if given is None:
-        return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def _excluding(options: Options, names: list[Hashable]) -> Options:
-    return replace(options, exclude=[*_names(options.exclude), *names]) if names else options
+    return replace(options, exclude=[*listed_names(options.exclude), *names]) if names else options
 
 
 def _is_crowded_id(source: Source, name: Hashable) -> bool:

@@ -81,6 +81,7 @@ class Chain:
         filling = self.start.first_fill(with_deductions(table, self.rules), self.coding)
         filling.obey(self.rules)
         wanted = filling.blank.any(axis=1)
+        wanted[list(table.limits)] = True
         for step in self.steps:
             if wanted[step.columns].any():
                 step.apply(filling, Threads())

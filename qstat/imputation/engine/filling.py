@@ -6,18 +6,27 @@ from functools import cached_property
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.numerics.chance import uniforms
 from qstat.imputation.numerics.codes import Coding, encode_cells
 from qstat.imputation.rules.referee import Referee, deduced
 from qstat.imputation.rules.rulebook import Rulebook
 
 
 def with_deductions(table: EncodedTable, rules: Rulebook | None) -> EncodedTable:
-    """The blanks that observed cells settle are filled first, and count as observed."""
+    """The blanks that observed cells settle are filled first, and count as observed.
+
+    So does a cell beyond a detection limit, with a value from the column's tail alone.
+    """
     if rules is None:
         return table
-    return replace(table, values=deduced(rules, table.values), known_keys=table.draw_keys())
+    values, keys = deduced(rules, table.values, table.limits), table.draw_keys()
+    for column, (sides, low, high) in table.limits.items():
+        tail, rows = rules.tail_of[column], np.flatnonzero(~np.isnan(sides))
+        chances = uniforms(keys[rows], column) if tail.draws else None
+        values[column, rows] = tail.within(low[rows], high[rows], np.zeros(len(rows)), 1.0, chances)
+    return replace(table, values=values, known_keys=keys)
 
 
 class Filling:
@@ -31,17 +40,25 @@ class Filling:
         self.pending = np.zeros_like(self.blank)  # Their values are stale, and about to be drawn again.
         self.cases = self.blank.view(np.uint8)  # which of its column's models fills each cell; 0 is none
         self.variances = np.empty((0, 0), np.float32)  # (columns, rows): of each blank, under the start
+        self.unlike: dict[int, Bools] = {}  # as `unlike_rows` gives
         self._referee: Referee | None = None
 
     def obey(self, rules: Rulebook | None) -> None:
-        self._referee = Referee(rules, self.table.values) if rules else None
+        self._referee = Referee(rules, self.table.values, self.table.limits) if rules else None
+
+    @property
+    def rules(self) -> Rulebook | None:
+        return self._referee.book if self._referee else None
 
     @cached_property
     def keys(self) -> Ints:
         return self.table.draw_keys()
 
     def observed(self, column: int) -> Ints:
-        return np.flatnonzero(~self.blank[column])
+        """The rows that the column's model learns from."""
+        return np.flatnonzero(
+            ~(self.blank[column] | self.unlike[column] if column in self.unlike else self.blank[column])
+        )
 
     def missing(self, column: int) -> Ints:
         return np.flatnonzero(self.blank[column])

@@ -17,9 +17,10 @@ from qstat.imputation.engine.clustered import clustered
 from qstat.imputation.engine.privacy import keeps_patients_out, level_counts, with_common_labels
 from qstat.imputation.engine.sample import ClusterSample, training_rows
 from qstat.imputation.engine.units import EncodedTable
-from qstat.imputation.options import Options
+from qstat.imputation.options import Options, listed_names
 from qstat.imputation.rules.declared import constant_ends
 from qstat.imputation.rules.gathering import gather_rules
+from qstat.imputation.rules.limits import mark_limits
 from qstat.imputation.rules.rulebook import Rulebook
 from qstat.tables import Schema
 
@@ -82,6 +83,7 @@ def prepare(
         schema = with_common_labels(schema, level_counts(schema, read.matrix.T))
         if schema is not chosen.schema:
             chosen, read = chosen._replace(schema=schema), schema.read(table, where, warn=False)
+    marks = mark_limits(schema, read)
     n_blank = np.count_nonzero(np.isnan(read.matrix), axis=0)
     most_rows = options.max_rows or budget(*read.matrix.shape)
     if chosen.layout:
@@ -90,16 +92,20 @@ def prepare(
             prepared = Prepared(
                 found.schema, found.table, read.mask, found.rows, n_blank, clustering=found.clustering
             )
-            return with_rules(replace(prepared, for_pooling=for_pooling), options)
+            return with_rules(replace(prepared, for_pooling=for_pooling), marks, options)
     encoded = encoded_table(read.matrix, options)
     rows = training_rows(encoded.values, encoded.sampling_keys(), most_rows)
-    return with_rules(Prepared(schema, encoded, read.mask, rows, n_blank, for_pooling=for_pooling), options)
+    return with_rules(
+        Prepared(schema, encoded, read.mask, rows, n_blank, for_pooling=for_pooling), marks, options
+    )
 
 
-def with_rules(prepared: Prepared, options: Options) -> Prepared:
-    values = prepared.table.values[: len(prepared.n_blank)]
-    rules = gather_rules(prepared.schema, values, prepared.rows, prepared.cells.T, options)
-    return replace(prepared, rules=rules)
+def with_rules(prepared: Prepared, marks: Floats, options: Options) -> Prepared:
+    """`marks` is what `mark_limits` gave for the table."""
+    table = prepared.table.with_limits(marks)
+    values = table.values[: len(prepared.n_blank)]
+    rules = gather_rules(prepared.schema, values, table.limits, prepared.rows, prepared.cells.T, options)
+    return replace(prepared, table=table, rules=rules)
 
 
 def encoded_table(matrix: Floats, options: Options) -> EncodedTable:
@@ -109,8 +115,9 @@ def encoded_table(matrix: Floats, options: Options) -> EncodedTable:
 def infer_schema(table: Any, options: Options) -> Schema:
     schema = Schema.infer(
         table,
+        categorical=[*listed_names(options.categorical), *listed_names(options.by)],
         bounds=constant_ends(options.bounds),
-        **{name: getattr(options, name) for name in ("exclude", "categorical", "na")},
+        **{name: getattr(options, name) for name in ("exclude", "na", "censored")},
         warn=False,
     )
     if not schema.modelled:

@@ -1,7 +1,7 @@
 """A table as the engine reads it, and its units: the things that are sampled, resampled and kept together."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Self
 
@@ -10,6 +10,7 @@ import numpy as np
 from qstat.arrays import Floats, Ints
 from qstat.hashing import distinct_row_keys, row_keys, with_copies_parted
 from qstat.imputation.clusters.visits import Visits, cluster_means, mixed, openings
+from qstat.imputation.rules.limits import limits_by_row
 
 _LEAST_PATIENTS = 30  # Fewer are too coarse to sample, and their rows serve as the units.
 
@@ -23,6 +24,7 @@ class EncodedTable:
     vary_copies: bool = False
     known_keys: Ints | None = None
     visits: Visits | None = None
+    limits: dict[int, Floats] = field(default_factory=dict)  # of cells such as "<0.1"; see `limits_by_row`
 
     @property
     def n_rows(self) -> int:
@@ -57,7 +59,14 @@ class EncodedTable:
 
     def take(self, rows: Ints) -> Self:
         visits = self.visits and self.visits.take(rows)
-        return type(self)(self.values.take(rows, axis=1), self.vary_copies, visits=visits)
+        return type(self)(self.values.take(rows, axis=1), self.vary_copies, None, visits, self._limits(rows))
+
+    def _limits(self, rows: slice | Ints) -> dict[int, Floats]:
+        return {column: own[:, rows] for column, own in self.limits.items()}
+
+    def with_limits(self, marks: Floats) -> Self:
+        """`marks` is what `mark_limits` gave for these values."""
+        return replace(self, limits=limits_by_row(self.values, marks)) if len(marks) else self
 
     def chunks(self, size: int) -> Iterator[tuple[slice | Ints, Self]]:
         """Whole clusters, about `size` rows at a time, each with its rows' places in this table."""
@@ -65,10 +74,9 @@ class EncodedTable:
         for rows in self._chunk_rows(size):
             own = None if keys is None else keys[rows]
             if isinstance(rows, slice):
-                yield rows, type(self)(self.values[:, rows], known_keys=own, visits=self.visits)
+                yield rows, type(self)(self.values[:, rows], False, own, self.visits, self._limits(rows))
             else:
-                part = self.take(rows)
-                yield rows, type(self)(part.values, known_keys=own, visits=part.visits)
+                yield rows, replace(self.take(rows), vary_copies=False, known_keys=own)
 
     def _chunk_rows(self, size: int) -> list[slice] | list[Ints]:
         if not self.visits or self.n_rows <= size:

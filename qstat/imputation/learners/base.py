@@ -10,7 +10,7 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.dpp.classical import as_sampler
-from qstat.dpp.subsets import Batching
+from qstat.dpp.subsets import Batching, uses_chance
 from qstat.errors import InputError
 from qstat.hashing import scramble
 from qstat.imputation.engine.agreeing import agreements
@@ -20,10 +20,12 @@ from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.engine.privacy import concealed, keeps_patients_out, too_few_rows
 from qstat.imputation.engine.sample import row_budget
 from qstat.imputation.engine.start import Start, StartFit
+from qstat.imputation.learners.censored import with_censored
 from qstat.imputation.numerics.codes import Coding
 from qstat.imputation.numerics.column_models import ColumnModel, PackedModels, pack, rounded
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 from qstat.imputation.options import Options
+from qstat.imputation.rules.predictors import barred_columns, chosen_predictors, unlike_rows
 from qstat.kernels import Threads
 from qstat.tables import Schema
 
@@ -79,9 +81,12 @@ class Learner(ABC):
         n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)
         self.clustering, self.n_modelled = prepared.clustering, len(n_levels)
         n_levels = np.append(n_levels, np.zeros(len(table.values) - len(n_levels), np.int64))
-        table = with_deductions(table, self.rules)
+        given, table = table, with_deductions(table, self.rules)
         self.table = concealed(table, n_levels) if self.is_private else table
         self.sampler, self.blank = as_sampler(options.chosen_sampler), np.isnan(self.table.values)
+        self.restricted = chosen_predictors(prepared.schema, options)
+        self.barred = barred_columns(self.n_modelled, self.restricted, self.rules)
+        self.unlike = unlike_rows(self.rules, given.values, table.values, table.draw_keys)
         self.coding, self.first = self.first_fill(n_levels, threads)
 
     @classmethod
@@ -130,12 +135,22 @@ class Learner(ABC):
             return "under the bootstrap, copies of one row can fill a leaf"
         return too_few_rows(schema, self.table.values, max(len(dims) for dims, _ in self.first.start.groups))
 
+    @property
+    def parts(self) -> list["Learner"]:
+        """As a `Grouped` learner has."""
+        return [self]
+
+    def dims_for(self, column: int) -> Ints:
+        """The dimensions that a column may learn from."""
+        unread = self.coding.dims_of([column, *self.barred.get(column, ())])
+        return np.setdiff1d(np.arange(self.coding.n_dims), unread)
+
     def start_for(self, seed: int) -> Start:
         return self.first.start
 
     def new_filling(self, start: Start) -> Filling:
         filling = Filling(self.table, self.coding, self.first.completed.copy())
-        filling.variances = self.first.variances
+        filling.variances, filling.unlike = self.first.variances, self.unlike
         start.scatter(filling)
         filling.obey(self.rules)
         return filling
@@ -145,6 +160,10 @@ class Learner(ABC):
         start = self.start_for(seed)
         filling = self.new_filling(start)
         schedule = self.schedule(filling, targets, seed, threads, advance)
+        if self.rules and self.rules.tails:
+            schedule = with_censored(
+                schedule, filling, self.dims_for, seed, resample=uses_chance(self.sampler)
+            )
         agreed = agreements(self.clustering, targets, pooled=self.settings.n_donors is None)
         schedule = itertools.chain(schedule, map(Fitted, agreed))
         steps, trace = run_chain(schedule, filling, self.settings.max_iter, threads, keep=keep)

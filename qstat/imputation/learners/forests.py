@@ -57,10 +57,15 @@ class ResidualForests(Learner):
     def predictors(self) -> list[Ints]:
         """Each column's dimensions to learn from, most relevant first."""
         widths = np.diff(self.coding.starts)
-        # A column's own dimensions sort last, and are cut off.
+        # A column's own dimensions, and any that it may not read, sort last, and are cut off.
         own = np.eye(len(widths), dtype=bool).repeat(widths, axis=1)
+        for column, barred in self.barred.items():
+            own[column, self.coding.dims_of(barred.tolist())] = True
         ranked = np.argsort(np.where(own, 1, -self.first.relevance), kind="stable")
-        return [dims[:-width][:MOST_PREDICTORS] for dims, width in zip(ranked, widths, strict=True)]
+        return [dims[:-count][:MOST_PREDICTORS] for dims, count in zip(ranked, own.sum(axis=1), strict=True)]
+
+    def dims_for(self, column: int) -> Ints:
+        return self.predictors[column]
 
     @cached_property
     def closeness(self) -> Floats:

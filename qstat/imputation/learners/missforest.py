@@ -11,13 +11,15 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.calibration.step import Calibration, OutOfBag
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.start import ridge_units
 from qstat.imputation.engine.steps import ALONE, TOGETHER, Decode, Predict, Route, Soften
 from qstat.imputation.learners.base import Advance, Settings, step_seed
 from qstat.imputation.learners.forests import COARSE_SPLITS, ResidualForests
 from qstat.imputation.numerics.boosting import Boosted, boost
-from qstat.imputation.numerics.column_models import ColumnModel, PackedModels
+from qstat.imputation.numerics.column_models import NO_PRODUCTS, ColumnModel, PackedModels
 from qstat.imputation.numerics.ends import soft_ends
 from qstat.imputation.numerics.panels import companions_of, error_in_other_rows, mostly_blank
+from qstat.imputation.numerics.regression import Terms, regress
 from qstat.imputation.numerics.replay import replay
 from qstat.kernels import Threads
 
@@ -39,6 +41,7 @@ class _Task(NamedTuple):
 class _Fit(NamedTuple):
     boosted: Boosted
     variances: Floats  # of the target in each masked row, under the start
+    slopes: Floats | None  # of a regression that stands in for the start
 
 
 class _Round(NamedTuple):
@@ -92,9 +95,12 @@ class MissForest(ResidualForests):
             growth = self.growth(tree_rows, _FINE_SPLITS if is_fine else COARSE_SPLITS)
             truth, base = filling.coded[:, outputs].take(rows, axis=0), masked[:, outputs].copy()
             dims, own_seed = self.predictors_without(column, absent), step_seed(seed, number, column)
+            slopes = None
+            if number == 0 and column in self.restricted:  # Its first fill has read every column.
+                slopes, base = self._line(column, dims, masked, truth)
             boosted = boost(masked, dims, truth, base, subsets[number], rows, growth, own_seed)
             advance(len(targets) / len(tasks))
-            return _Fit(boosted, variances)
+            return _Fit(boosted, variances, slopes)
 
         active = tasks = self._tasks(targets, companions)
         for number in range(self.settings.max_iter if tasks else 0):
@@ -105,7 +111,9 @@ class MissForest(ResidualForests):
             if number == 0:
                 yield Fitted(self._route(targets, companions, latest))
                 served = _Served.of(filling, tasks, latest)
-            models = self.packed([self._model(task, latest[task].boosted) for task in active])
+            models = self.packed(
+                [self._model(task, latest[task].boosted, latest[task].slopes) for task in active]
+            )
             errors = served.errors([latest[task].boosted.error for task in tasks], self.total_variances)
             yield Fitted(Predict(models), number, errors[models.columns].tolist())
             gains = np.array([latest[task].boosted.gain for task in active])
@@ -116,6 +124,13 @@ class MissForest(ResidualForests):
         if (soften := self._soften(filling, latest)) is not None:
             yield Fitted(soften)
         yield Fitted(Decode(np.array(targets, np.int64)))
+
+    def _line(self, column: int, dims: Ints, masked: Floats, truth: Floats) -> tuple[Floats, Floats]:
+        """The slopes and predictions of a regression on `dims` alone."""
+        coded, outputs = masked.copy(), self.coding.dims_of([column])[: truth.shape[1]]
+        coded[:, outputs] = truth
+        terms = Terms.of(dims, NO_PRODUCTS, outputs, ridge_units(self.coding), len(coded), spread=False)
+        return regress(coded, np.arange(len(coded)), np.ones(len(coded)), terms)[:2]
 
     def _tasks(self, targets: list[int], companions: Bools) -> list[_Task]:
         tasks = []
@@ -132,10 +147,11 @@ class MissForest(ResidualForests):
 
     def _route(self, targets: list[int], companions: Bools, fits: dict[_Task, _Fit]) -> Route:
         least, most = np.zeros(len(self.blank)), np.zeros((TOGETHER + 1, len(self.blank)))
-        for (column, case), (_, variances) in fits.items():
+        for (column, case), (_, variances, _) in fits.items():
             most[case, column] = variances.max() + _UNFORESEEN * self.total_variances[column]
             if case == TOGETHER and (column, ALONE) in fits:
                 least[column] = _NEARLY * variances.min()
+        most[:, list(self.restricted)] = np.inf
         columns = np.array(targets, np.int64)
         return Route(columns, companions[columns], least[columns], *most[ALONE:, columns])
 
@@ -151,14 +167,16 @@ class MissForest(ResidualForests):
             own = [
                 fits[task].boosted for task in (_Task(column, ALONE), _Task(column, TOGETHER)) if task in fits
             ]
-            truth = self.first.completed[:, self.coding.starts[column]][~self.blank[column]]
+            truth = self.first.completed[:, self.coding.starts[column]][filling.observed(column)]
             bends += [(column, *bend) for bend in soft_ends(own[0].oob[:, 0], truth)]
         return Soften(*map(np.array, zip(*bends, strict=True))) if bends else None
 
-    def _model(self, task: _Task, fit: Boosted) -> ColumnModel:
+    def _model(self, task: _Task, fit: Boosted, slopes: Floats | None) -> ColumnModel:
         linear = np.zeros((len(fit.intercept), self.coding.n_dims + 1), np.float32)
         np.fill_diagonal(linear[:, self.coding.outputs_of(task.column)], fit.weight)
-        linear[:, -1] = fit.intercept
+        if slopes is not None:
+            linear[:] = fit.weight * slopes
+        linear[:, -1] += fit.intercept
         return ColumnModel(task.column, linear, fit.trees, case=task.case)
 
 

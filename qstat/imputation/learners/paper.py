@@ -58,7 +58,7 @@ class _Paper(Learner):
     def _fit(
         self, filling: Filling, column: int, seed: int, threads: Threads
     ) -> tuple[ColumnModel, Floats, float]:
-        coding, rows, dims = self.coding, filling.observed(column), self._other_dims(column)
+        coding, rows, dims = self.coding, filling.observed(column), self.dims_for(column)
         observed, strata = filling.coded[rows], np.argsort(filling.values[column, rows], kind="stable")
         features, targets = observed.take(dims, axis=1), observed[:, coding.outputs_of(column)].copy()
         # The paper's kernel is on the values as given. Their scale does not affect it, but their origin does.
@@ -79,13 +79,9 @@ class _Paper(Learner):
         return model, oob, relative_error(oob, targets)
 
     def _plan(self, column: int) -> Batching:
-        shape = int(np.count_nonzero(~self.blank[column])), len(self._other_dims(column))
+        shape = int(np.count_nonzero(~self.blank[column])), len(self.dims_for(column))
         n_trees, size = self.settings.n_estimators, self.settings.batch_size or 2
         return Batching.plan(shape, n_trees, size, self.sampler, by_ranks=False)
-
-    def _other_dims(self, column: int) -> Ints:
-        block = self.coding.block_of(column)
-        return np.concatenate([np.arange(block.start), np.arange(block.stop, self.coding.n_dims)])
 
 
 class PaperMissForest(_Paper):

@@ -12,7 +12,7 @@ from qstat.imputation.options import Options
 from qstat.imputation.rules.laws import columns_in, naming, value_of
 from qstat.imputation.rules.reading import written_level
 from qstat.imputation.rules.rule import Rule
-from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.rules.rulebook import Known, Rulebook
 from qstat.tables import Schema
 from qstat.tables.column import listing, spell
 from qstat.wording import option_name, row_name, rule_setting
@@ -107,21 +107,22 @@ def refuse_unsolvable(book: Rulebook) -> None:
     # Supposing that each column is observed tests whether it can ever apply.
     for observed in (None, *book.applies):
         marks = (np.arange(len(blank)) == observed)[:, np.newaxis]
-        _refuse_conflict(book, blank, marks, np.ones_like(marks), in_rows=False)
+        _refuse_conflict(book, Known(blank, marks), np.ones_like(marks), in_rows=False)
 
 
-def refuse_unsolvable_rows(book: Rulebook, values: Floats, cells: Bools) -> None:
+def refuse_unsolvable_rows(book: Rulebook, values: Floats, limits: dict[int, Floats], cells: Bools) -> None:
     """`cells` has the (columns, rows) to fill."""
-    _refuse_conflict(book, values, ~np.isnan(values), cells, in_rows=True)
+    if not all(rule.found for rule in book.rules):
+        _refuse_conflict(book, Known.of(values, limits), cells, in_rows=True)
 
 
-def _refuse_conflict(book: Rulebook, values: Floats, observed: Bools, cells: Bools, *, in_rows: bool) -> None:
+def _refuse_conflict(book: Rulebook, known: Known, cells: Bools, *, in_rows: bool) -> None:
     laws = [law for law in book.laws if not law.rule.found]
     rows = np.flatnonzero(cells[sorted({column for law in laws for column in law.columns})].any(axis=0))
     if not len(rows):
         return
     laws += laws[::-1]
-    for law, conflict in zip(laws, book.narrow(laws, values, observed, rows, widely=True)[1], strict=True):
+    for law, conflict in zip(laws, book.narrow(laws, known, rows, book.possible)[1], strict=True):
         blank = [column for column in law.columns if (conflict & cells[column, rows]).any()]
         if not blank:
             continue

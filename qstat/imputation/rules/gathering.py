@@ -9,9 +9,11 @@ from qstat.errors import QstatWarning
 from qstat.imputation.options import Options
 from qstat.imputation.rules.checking import checked
 from qstat.imputation.rules.declared import declared_rules, refuse_unsolvable, refuse_unsolvable_rows
+from qstat.imputation.rules.limits import without_marks
 from qstat.imputation.rules.rulebook import Rulebook
 from qstat.imputation.rules.search import find_rules
 from qstat.imputation.rules.search.sample import Sample
+from qstat.imputation.rules.tails import Tail
 from qstat.tables import Schema
 from qstat.wording import rule_setting
 
@@ -19,19 +21,27 @@ _MOST_TOLD = 5
 
 
 def gather_rules(
-    schema: Schema, values: Floats, rows: Ints, cells: Bools, options: Options
+    schema: Schema, marked: Floats, limits: dict[int, Floats], rows: Ints, cells: Bools, options: Options
 ) -> Rulebook | None:
-    """`values` and `cells`, those to fill, are (columns, rows). Rules are sought in the training `rows`."""
+    """`marked` values and the `cells` to fill are (columns, rows). All is learned from the training `rows`."""
     rules, searches = declared_rules(schema, options), options.find_rules and options.preset != "paper"
-    if not (rules or searches):
+    tails = [
+        Tail.fit(
+            j, marked[j, rows], limits[j][:, rows] if j in limits else None, draws=options.family == "mice"
+        )
+        for j, column in enumerate(schema.modelled)
+        if column.censored or j in limits
+    ]
+    if not (rules or searches or tails):
         return None
+    values = without_marks(marked, limits)
     sample = Sample(schema, values.take(rows, axis=1))
     if rules:
-        declared = Rulebook(schema, rules, sample.steps)
+        declared = Rulebook(schema, rules, sample.steps, tails)
         refuse_unsolvable(declared)
-        refuse_unsolvable_rows(declared, values, cells)
-    book = Rulebook(schema, rules + find_rules(sample, rules) if searches else rules, sample.steps)
-    if not book.rules:
+        refuse_unsolvable_rows(declared, marked, limits, cells)
+    book = Rulebook(schema, rules + find_rules(sample, rules) if searches else rules, sample.steps, tails)
+    if not (book.rules or tails):
         return None
     counts = (
         checked(book, law, sample.values if law.rule.found else values, sample.errors) for law in book.laws

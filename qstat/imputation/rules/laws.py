@@ -69,6 +69,8 @@ def laws_of(rules: Sequence[Rule], schema: Schema) -> tuple[list[Law], dict[int,
             tree = _implies(applies.get(rule.column, ALWAYS), tree)
         else:
             tree = _implies(_defined(claim, applies), claim)
+            if rule.kind == "derived" and not rule.found and rule.column in applies:
+                tree = _all([_implies(["observed", rule.column], applies[rule.column]), tree])
         columns = columns_in(tree)
         ends = (abs(end) for j in columns for end in (schema.modelled[j].low, schema.modelled[j].high))
         laws.append(

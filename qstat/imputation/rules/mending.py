@@ -8,21 +8,22 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.expressions import Tree, leaves
 from qstat.imputation.rules.intervals import Cells, Range, ranges_of
 from qstat.imputation.rules.laws import Law, value_of
-from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.rules.rulebook import Known, Rulebook
 
-_POINTS, _ZOOMS = 33, 10
+_POINTS, _ZOOMS = 33, 9
+_REACH = 10  # times the size of the numbers at hand, where a range has no end
 _UNDONE_EXACTLY = {"add", "subtract", "multiply", "divide", "equal", "less_equal", "greater_equal"}
 
 
-def lawful_levels(book: Rulebook, column: int, known: Floats, observed: Bools, rows: Ints) -> Bools:
+def lawful_levels(book: Rulebook, column: int, known: Known, rows: Ints) -> Bools:
     """(levels, rows). Where no level is lawful, the found rules give way."""
     n_levels = len(book.schema.modelled[column].levels)
-    ranges = book.narrow(book.consulted[column], known, observed, rows, widely=True)[0]
+    ranges = book.narrow(book.consulted[column], known, rows, book.possible)[0]
     lawful = np.ones((n_levels, len(rows)), bool)
     for law in sorted(book.own[column], key=lambda law: law.rule.found):
         with np.errstate(all="ignore"):
             tried = (
-                Cells(ranges | {column: (level, level)}, lambda j: observed[j, rows], law.unit)
+                Cells(ranges | {column: (level, level)}, lambda j: known.observed[j, rows], law.unit)
                 for level in np.repeat(np.arange(n_levels), len(rows)).reshape(n_levels, -1)
             )
             left = lawful & [ranges_of(law.tree, cells).high > 0 for cells in tried]
@@ -54,7 +55,8 @@ def nearest_lawful(law: Law, column: int, values: Floats, observed: Bools, ends:
     is_equation = law.rule.kind == "derived" and law.rule.column != column and law.claim[1][0] == "column"
     tried, flags = values.repeat(_POINTS, axis=1), observed.repeat(_POINTS, axis=1)
     start, rows = values[column], np.arange(values.shape[1])
-    low, high = (np.where(np.isfinite(end), end, start) for end in ends)
+    reach = _REACH * (np.abs(start) + law.unit)
+    low, high = np.maximum(ends[0], start - reach), np.minimum(ends[1], start + reach)
     solved = np.ones(len(rows), bool)
     for _ in range(_ZOOMS):
         points = np.linspace(low, high, _POINTS, axis=1)

@@ -7,7 +7,8 @@ import numpy as np
 from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.rules.laws import columns_in, value_of
 from qstat.imputation.rules.mending import is_broken, lawful_levels, nearest_lawful, needs_search
-from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.rules.rulebook import Known, Rulebook
+from qstat.imputation.rules.systems import in_loops, solved
 
 
 class Referee:
@@ -16,17 +17,22 @@ class Referee:
     So each round starts from the observed cells alone, and no chain can stick where it set out.
     """
 
-    def __init__(self, book: Rulebook, values: Floats) -> None:
-        self.book, self.observed, self.known = book, ~np.isnan(values), values.copy()
+    def __init__(self, book: Rulebook, values: Floats, limits: dict[int, Floats]) -> None:
+        self.book, self.state = book, Known.of(values, limits)
+        self.known, self.observed, _ = self.state
 
     def limits(self, column: int, rows: Ints, pending: Bools) -> tuple[Floats, Floats]:
         """For cells that are about to be written."""
         linked = self.book.linked[column]
         again = ~np.isnan(self.known[column, rows]) & ~self.observed[column, rows]
         block = np.ix_(linked, rows)
-        stale = (again | pending[block]) & ~self.observed[block]
+        # A cell beyond a detection limit leads its row: it is drawn free of other fills, and they follow it.
+        leading = {j: ~np.isnan(own[0, rows]) for j, own in self.state.limits.items() if j in linked}
+        stale = (again | leading.get(column, False) | pending[block]) & ~self.observed[block]
+        for other in leading.keys() - {column}:
+            stale[linked.index(other)] &= ~leading[other] | (leading.get(column, False) & (other > column))
         self.known[block] = np.where(stale, np.nan, self.known[block])
-        return self.book.limits(column, self.known, self.observed, rows)
+        return limits_of(self.book, column, self.state, rows)
 
     def lawful(
         self, column: int, rows: Ints, values: Floats, pending: Bools, distances: Callable[[], Floats]
@@ -38,7 +44,7 @@ class Referee:
         book, described = self.book, self.book.schema.modelled[column]
         low, high = self.limits(column, rows, pending)
         if len(described.levels) > 2:
-            allowed = lawful_levels(book, column, self.known, self.observed, rows)
+            allowed = lawful_levels(book, column, self.state, rows)
             if len(wrong := np.flatnonzero(~allowed[values.astype(np.intp), np.arange(len(rows))])):
                 values = values.copy()
                 values[wrong] = np.where(allowed, distances(), np.inf).argmin(axis=0)[wrong]
@@ -46,7 +52,16 @@ class Referee:
             values = np.where(low < 0, values, np.clip(values, low, high))  # An unseen level is no fill.
         else:
             step = 1.0 if described.whole else book.steps[column] * (column in book.in_equations)
-            values = np.clip(np.rint(values / step) / round(1 / step) if step else values, low, high)
+            rounded = np.rint(values / step) / round(1 / step) if step else values
+            if column in book.tail_of:  # Beyond a limit, no value was ever written down.
+                is_measured = (
+                    (described.low <= values)
+                    & (values <= described.high)
+                    & (low < rounded)
+                    & (rounded < high)
+                )
+                rounded = np.where(is_measured, rounded, values)
+            values = np.clip(rounded, low, high)
             values = self._mended(column, rows, values, low, high)
         self.known[column, rows] = np.where(self.observed[column, rows], self.known[column, rows], values)
         return values
@@ -57,8 +72,13 @@ class Referee:
             cells[column] = values
             is_last = ~np.isnan(cells[list(law.columns)]).any(axis=0) & (low < high)
             if len(wrong := np.flatnonzero(is_last & is_broken(law, cells, observed))):
-                ends = low[wrong], high[wrong]
-                found = nearest_lawful(law, column, cells[:, wrong], observed[:, wrong], ends)
+                wide = self.book.narrow(
+                    self.book.consulted[column], self.state, rows[wrong], self.book.signed
+                )
+                found = values[wrong]
+                for ends in (wide[0][column], (low[wrong], high[wrong])):  # One in the usual range is best.
+                    own = nearest_lawful(law, column, cells[:, wrong], observed[:, wrong], ends)
+                    found = np.where(own == values[wrong], found, own)
                 if self.book.schema.modelled[column].whole:
                     away = np.where(found > values[wrong], np.ceil(found - 1e-6), np.floor(found + 1e-6))
                     cells[column, wrong] = away
@@ -78,12 +98,22 @@ class Referee:
         return marks
 
 
-def deduced(book: Rulebook, values: Floats) -> Floats:
+def limits_of(book: Rulebook, column: int, known: Known, rows: Ints) -> tuple[Floats, Floats]:
+    low, high = book.limits(column, known, rows)
+    laws, described = in_loops(book.laws) if column in book.in_equations else [], book.schema.modelled[column]
+    if not described.levels and any(column in law.columns for law in laws) and (is_open := low < high).any():
+        values = solved(book, laws, column, known, rows[is_open])
+        is_open[is_open], values = ~np.isnan(values), values[~np.isnan(values)]
+        low[is_open] = high[is_open] = np.rint(values) if described.whole else values
+    return low, high
+
+
+def deduced(book: Rulebook, values: Floats, limits: dict[int, Floats]) -> Floats:
     """`values`, with each blank that has one lawful value filled. A cell that might not apply is left."""
-    known, observed = values.copy(), ~np.isnan(values)
+    known, blank = Known.of(values, limits), np.isnan(values)
     for column in book.order:
         is_bounded = all(law.rule.option == "bounds" for law in book.own[column])
-        if not is_bounded and column not in book.applies and len(rows := np.flatnonzero(~observed[column])):
-            low, high = book.limits(column, known, observed, rows)
-            known[column, rows] = np.where(low == high, low, np.nan)
-    return known
+        if not is_bounded and column not in book.applies and len(rows := np.flatnonzero(blank[column])):
+            low, high = limits_of(book, column, known, rows)
+            known.values[column, rows] = np.where(low == high, low, np.nan)
+    return np.where(blank, known.values, values) if limits else known.values

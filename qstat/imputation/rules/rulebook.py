@@ -1,8 +1,10 @@
 """All the rules of a table, and the values that they leave to a cell given what is known of its row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from types import MappingProxyType
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,20 +12,38 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.expressions import Tree
 from qstat.imputation.rules.intervals import Cells, Range
 from qstat.imputation.rules.laws import Law, columns_in, laws_of
+from qstat.imputation.rules.limits import without_marks
 from qstat.imputation.rules.narrowing import narrowed
 from qstat.imputation.rules.rule import Rule
+from qstat.imputation.rules.tails import Tail
 from qstat.tables import Schema
 
 _FARTHER_FOUND = 12  # found rules that are consulted for a column, besides its own
 
 
+class Known(NamedTuple):
+    """What is known of some rows."""
+
+    values: Floats  # (columns, rows), with NaN for each cell that is still to be filled
+    observed: Bools
+    limits: Mapping[int, Floats] = MappingProxyType({})  # as in `limits_by_row`
+
+    @classmethod
+    def of(cls, values: Floats, limits: dict[int, Floats]) -> Self:
+        values = without_marks(values, limits) if limits else values.copy()
+        return cls(values, ~np.isnan(values), limits)
+
+
 @dataclass(frozen=True, eq=False)
 class Rulebook:
-    """Its methods take `known`: (columns, rows) values, with NaN for each cell that is still to be filled."""
-
     schema: Schema
     rules: Sequence[Rule]
     steps: Floats  # (columns,) as in `Resolution`
+    tails: Sequence[Tail] = ()  # of the columns with detection limits
+
+    @cached_property
+    def tail_of(self) -> dict[int, Tail]:
+        return {tail.column: tail for tail in self.tails}
 
     @cached_property
     def _read(self) -> tuple[list[Law], dict[int, Tree]]:
@@ -40,8 +60,8 @@ class Rulebook:
 
     @cached_property
     def own(self) -> dict[int, list[Law]]:
-        """The laws that read each column, for the columns that have any."""
-        own: dict[int, list[Law]] = {}
+        """The laws that read each column, for the columns that have any or have detection limits."""
+        own: dict[int, list[Law]] = {column: [] for column in self.tail_of}
         for law in self.laws:
             for column in law.columns:
                 own.setdefault(column, []).append(law)
@@ -49,13 +69,15 @@ class Rulebook:
 
     @cached_property
     def order(self) -> list[int]:
-        """The columns with laws. Categories, and then those that decide others, come first."""
+        """The columns with laws. Those with detection limits come first, then categories, then deciders."""
         depth = dict.fromkeys(self.own, 0)
         for _ in range(2):
             for rule, _, columns, *_ in self.laws:
                 if rule.kind in ("derived", "only_if"):
                     depth[rule.column] = 1 + max((depth[j] for j in columns if j != rule.column), default=0)
-        return sorted(depth, key=lambda j: (not self.schema.modelled[j].levels, depth[j], j))
+        return sorted(
+            depth, key=lambda j: (j not in self.tail_of, not self.schema.modelled[j].levels, depth[j], j)
+        )
 
     @cached_property
     def in_equations(self) -> set[int]:
@@ -95,7 +117,9 @@ class Rulebook:
 
     @property
     def decisions(self) -> list[str]:
-        return [rule.sentence(self.schema.modelled[rule.column].name) for rule in self.rules]
+        columns = self.schema.modelled
+        tails = [t.sentence(columns[t.column].name, columns[t.column].censored) for t in self.tails]
+        return [rule.sentence(columns[rule.column].name) for rule in self.rules] + tails
 
     def tied(self, column: int) -> set[int]:
         """It, and the columns that share with it a law which could be read either way round."""
@@ -107,53 +131,81 @@ class Rulebook:
 
     def usual(self, column: int) -> Range:
         """Fills stay in this range unless a law takes them out of it."""
-        return self.schema.modelled[column].low, self.schema.modelled[column].high
+        described = self.schema.modelled[column]
+        if column not in self.tail_of:
+            return described.low, described.high
+        _, lows, highs = self.tail_of[column].ranges.T
+        return lows.min(initial=described.low), highs.max(initial=described.high)
+
+    def signed(self, column: int) -> Range:
+        """Where laws leave no room in the usual range, a column that is never negative stays so."""
+        low, high = self.usual(column)
+        return (low, high) if self.schema.modelled[column].levels else (0.0 if low >= 0 else -np.inf, np.inf)
 
     def possible(self, column: int) -> Range:
-        """A found rule is not trusted to change a column's sign."""
-        low, high = self.usual(column)
-        if self.schema.modelled[column].levels:
-            return low, high
-        return 0.0 if low >= 0 and all(law.rule.found for law in self.own[column]) else -np.inf, np.inf
+        """Only a declared rule is trusted to change a column's sign."""
+        if self.schema.modelled[column].levels or all(law.rule.found for law in self.own[column]):
+            return self.signed(column)
+        return -np.inf, np.inf
 
-    def limits(self, column: int, known: Floats, observed: Bools, rows: Ints) -> tuple[Floats, Floats]:
+    def limits(self, column: int, known: Known, rows: Ints) -> tuple[Floats, Floats]:
         """The lowest and highest lawful value in each of `rows`."""
-        laws = self.consulted[column]
-        ranges, conflicts = self.narrow(laws, known, observed, rows, widely=False)
-        low, high = ranges[column]
-        if len(stuck := np.flatnonzero(np.any(conflicts, axis=0))):
-            least, most = self.narrow(laws, known, observed, rows[stuck], widely=True)[0][column]
-            usual = self.usual(column)
-            low[stuck], high[stuck] = np.clip(usual[0], least, most), np.clip(usual[1], least, most)
+        laws, usual = self.consulted[column], self._start(column, known, rows, self.usual(column))
+        if not laws:
+            return usual
+        ranges, conflicts = self.narrow(laws, known, rows, self.usual)
+        (low, high), is_stuck = ranges[column], conflicts.any(axis=0)
+        if column in known.limits:  # What follows from a value beyond a limit was never observed either.
+            is_stuck |= ~np.isnan(known.limits[column][0, rows])
+        stuck = np.flatnonzero(is_stuck)
+        for room in (self.signed, self.possible):
+            if len(stuck):
+                ranges, conflicts = self.narrow(laws, known, rows[stuck], room)
+                least, most = ranges[column]
+                inner = np.maximum(least, usual[0][stuck]), np.minimum(most, usual[1][stuck])
+                low[stuck], high[stuck] = np.where(inner[0] <= inner[1], inner, (least, most))
+                stuck = stuck[conflicts[[not law.rule.found for law in laws]].any(axis=0)]
         return self._on_grid(column, low, high)
 
     def narrow(
-        self, laws: list[Law], known: Floats, observed: Bools, rows: Ints, *, widely: bool
+        self, laws: list[Law], known: Known, rows: Ints, room: Callable[[int], Range]
     ) -> tuple[dict[int, Range], Bools]:
-        """Each column's range, and (laws, rows) marks of where a law could not hold, and so was passed over."""
-        ranges, unknown, conflicts = {}, {}, np.zeros((len(laws), len(rows)), bool)
+        """Each column's range, and (laws, rows) marks of where a law could not hold, and so was passed over.
+
+        `room` gives the range of a column's unknown cells to start from.
+        """
+        ranges: dict[int, Range] = {}
+        unknown, conflicts = {}, np.zeros((len(laws), len(rows)), bool)
         for column in {j for law in laws for j in law.columns}:
-            values = known[column, rows]
-            unknown[column] = np.isnan(values)
-            ends = self.possible(column) if widely else self.usual(column)
-            ranges[column] = tuple(np.where(unknown[column], end, values) for end in ends)
+            unknown[column] = np.isnan(known.values[column, rows])
+            ranges[column] = self._start(column, known, rows, room(column))
         with np.errstate(all="ignore"):
             for law, conflict in zip(laws, conflicts, strict=True):
                 is_open = np.any([unknown[column] for column in law.columns], axis=0)
                 if not is_open.any():
                     continue
-                cells = Cells(ranges, lambda column: observed[column, rows], law.unit)
+                cells = Cells(ranges, lambda column: known.observed[column, rows], law.unit)
                 new, impossible = narrowed(law.tree, cells)
                 conflict[:] = is_open & impossible
                 for column, ends in new.items():
                     changed = unknown[column] & ~conflict
-                    ranges[column] = tuple(map(np.where, (changed, changed), ends, ranges[column]))
+                    low, high = ranges[column]
+                    ranges[column] = np.where(changed, ends[0], low), np.where(changed, ends[1], high)
         return ranges, conflicts
+
+    def _start(self, column: int, known: Known, rows: Ints, ends: Range) -> Range:
+        """A cell's range before any law: its value, what its detection limit says, or else `ends`."""
+        values, (low, high) = known.values[column, rows], ends
+        if column in known.limits:
+            sides, least, most = known.limits[column][:, rows]
+            low, high = np.where(np.isnan(sides), low, least), np.where(np.isnan(sides), high, most)
+        unknown = np.isnan(values)
+        return np.where(unknown, low, values), np.where(unknown, high, values)
 
     def _on_grid(self, column: int, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Ends move in to values that the column could hold, so that writing it to a file breaks no rule."""
         described = self.schema.modelled[column]
-        if described.levels:
+        if described.levels or column in self.tail_of:
             return low, high
         size = max((abs(end) for end in self.usual(column) if 0 < abs(end) < np.inf), default=1.0)
         step = 1.0 if described.whole else self.steps[column] or 10 ** (np.floor(np.log10(size)) - 6)

@@ -10,7 +10,10 @@ from qstat.imputation.calibration.quantiles import LOG_ODDS
 from qstat.imputation.calibration.step import Calibration
 from qstat.imputation.clusters.kalman import N_PARAMETERS
 from qstat.imputation.engine.agreeing import Agree
+from qstat.imputation.engine.beyond import Beyond
+from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.draws import Match
+from qstat.imputation.engine.groups import ByGroup
 from qstat.imputation.engine.start import Start
 from qstat.imputation.engine.steps import Decode, Predict, Route, Soften
 from qstat.imputation.model import Model
@@ -19,19 +22,29 @@ from qstat.imputation.numerics.column_models import PackedModels
 from qstat.imputation.numerics.donors import Donors
 from qstat.imputation.rules.rule import KINDS
 from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.rules.tails import is_valid
 from qstat.tables import Schema
 
 
 def check_model(model: Model) -> None:
-    coding = model.chain.coding
     _check_clustering(model)
-    _check_coding(coding, model.schema, model.clustering.n_added if model.clustering else 0)
-    _check_start(model.chain.start, coding.n_dims)
     if model.rules:
         _check_rules(model.rules)
-    for step in model.chain.steps:
+    require(*(own and 0 <= min(own) <= max(own) < len(model.schema.modelled) for own in model.predictors))
+    _check_chain(model.chain, model)
+
+
+def _check_chain(chain: Chain, model: Model) -> None:
+    coding = chain.coding
+    _check_coding(coding, model.schema, model.clustering.n_added if model.clustering else 0)
+    _check_start(chain.start, coding.n_dims)
+    for step in chain.steps:
         require(step.columns.ndim == 1, (step.columns >= 0) & (step.columns < len(coding.outputs)))
         check_step(step, coding)
+        if isinstance(step, Beyond):
+            require(model.rules is not None and step.columns[0] in model.rules.tail_of)
+        for own in step.chains if isinstance(step, ByGroup) else ():
+            _check_chain(own, model)
 
 
 def require(*conditions: Any) -> None:
@@ -74,6 +87,7 @@ def _check_rules(book: Rulebook) -> None:
     n_columns = len(book.schema.modelled)
     require(book.steps.shape == (n_columns,), (book.steps >= 0) & (book.steps <= 1))
     require(*(rule.kind in KINDS and 0 <= rule.column < n_columns for rule in book.rules))
+    require(*(is_valid(tail) and not book.schema.modelled[tail.column].levels for tail in book.tails))
     require(len(book.laws) == len(book.rules))  # Reading them refuses any that is unreadable.
 
 
@@ -157,3 +171,16 @@ def _check_donors(donors: Donors, column: int, coding: Coding) -> None:
             n_levels == 0 and donors.spread.shape == (coding.n_dims + 2,) and len(donors.sorted_values) > 0,
             donors.residuals.shape == donors.sizes.shape == donors.keys.shape,
         )
+
+
+@check_step.register
+def _(step: Beyond, coding: Coding) -> None:
+    require(len(step.columns) == 1, step.slopes.shape == (len(step.dims) + 1,), step.dims.ndim == 1)
+    require((step.dims >= 0) & (step.dims < coding.n_dims), step.sd > 0)
+
+
+@check_step.register
+def _(step: ByGroup, coding: Coding) -> None:
+    columns, levels = step.grouping.columns, step.grouping.levels
+    require(columns.ndim == 1, (columns >= 0) & (columns < len(coding.outputs)))
+    require(levels.shape == (len(step.chains), len(columns)))

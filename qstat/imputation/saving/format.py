@@ -8,8 +8,10 @@ from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.history import History
 from qstat.imputation.clusters.layout import Layout
 from qstat.imputation.engine.agreeing import Agree
+from qstat.imputation.engine.beyond import Beyond
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.draws import Match, Matcher
+from qstat.imputation.engine.groups import ByGroup, Grouping
 from qstat.imputation.engine.start import Group, Start
 from qstat.imputation.engine.steps import Decode, Predict, Route, Soften
 from qstat.imputation.learners import Settings
@@ -20,6 +22,7 @@ from qstat.imputation.numerics.conditioning import Gaussian
 from qstat.imputation.numerics.donors import Donors
 from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.rules.tails import Tail
 from qstat.imputation.saving.calibration import CALIBRATION
 from qstat.imputation.saving.records import (
     FLOATS,
@@ -139,9 +142,28 @@ _CLUSTERING = record(
     histories=("histories", listed(_HISTORY)),
     adds_time=("adds_time", SWITCH),
 )
+_BEYOND = record(
+    Beyond,
+    columns=("columns", INTS),
+    dims=("dims", INTS),
+    slopes=("slopes", FLOATS),
+    sd=("sd", NUMBER),
+    seed=("seed", optional(INTEGER)),
+)
+_GROUPING = record(Grouping, columns=("columns", INTS), levels=("levels", FLOATS))
+# A group's chain is a chain like any other, whose codec comes below.
+_OWN_CHAIN = Codec(lambda chain: _CHAIN.write(chain), lambda state: _CHAIN.read(state))
+_BY_GROUP = record(
+    ByGroup,
+    columns=("columns", INTS),
+    grouping=("grouping", _GROUPING),
+    chains=("chains", listed(_OWN_CHAIN)),
+)
 _STEP = one_of(
     {
         "agree": (Agree, _AGREE),
+        "beyond": (Beyond, _BEYOND),
+        "by_group": (ByGroup, _BY_GROUP),
         "predict": (Predict, _PREDICT),
         "route": (Route, _ROUTE),
         "calibration": (Calibration, CALIBRATION),
@@ -150,7 +172,9 @@ _STEP = one_of(
         "match": (Match, _MATCH),
     }
 )
-_CHAIN = record(Chain, coding=("coding", _CODING), start=("start", _START), steps=("steps", listed(_STEP)))
+_CHAIN: Codec = record(
+    Chain, coding=("coding", _CODING), start=("start", _START), steps=("steps", listed(_STEP))
+)
 _TRACE = record(
     Trace, oob_error=("oob_error", FLOATS), fill_mean=("fill_mean", FLOATS), fill_sd=("fill_sd", FLOATS)
 )
@@ -164,7 +188,16 @@ _RULE = record(
     n_rows=("n_rows", INTEGER),
     n_broken=("n_broken", INTEGER),
 )
-_RULES = record(dict, rules=("rules", listed(_RULE)), steps=("steps", FLOATS))
+_TAIL = record(
+    Tail,
+    column=("column", INTEGER),
+    power=("power", NUMBER),
+    centre=("centre", NUMBER),
+    spread=("spread", NUMBER),
+    ranges=("ranges", FLOATS),
+    draws=("draws", SWITCH),
+)
+_RULES = record(dict, rules=("rules", listed(_RULE)), steps=("steps", FLOATS), tails=("tails", listed(_TAIL)))
 
 
 def _model(schema: Schema, chain: Chain, rules: dict[str, Any] | None, **fields: Any) -> Model:
@@ -183,6 +216,8 @@ MODEL = record(
     disclosure=("disclosure", TEXT),
     chain=("chain", _CHAIN),
     rules=("rules", optional(_RULES)),
+    predictors=("predictors", listed(listed(INTEGER))),
+    find_rules=("finds_rules", SWITCH),
     trace=("history", _TRACE),
     from_format_1=("is_format_1", SWITCH),
     n_blank=("n_blank", INTS),

@@ -33,6 +33,8 @@ def from_format_1(state: State) -> State:
             "steps": steps,
         },
         "rules": None,
+        "predictors": [],
+        "find_rules": True,
         "trace": dict(zip(("oob_error", "fill_mean", "fill_sd"), traced, strict=True)),
         "from_format_1": True,
         "n_blank": model["n_blank"],

@@ -1,7 +1,7 @@
 """Intervals, probabilities and draws for a chunk of rows: from a calibration, or from a chain that draws."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 
@@ -10,10 +10,12 @@ import numpy as np
 from qstat.arrays import Floats, Ints
 from qstat.imputation.calibration.levels import level_at
 from qstat.imputation.clusters.clustering import Clustering
+from qstat.imputation.engine.beyond import Beyond
 from qstat.imputation.engine.chain import Chain
+from qstat.imputation.engine.groups import ByGroup
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.uncertainty.drawing import drawn_in_turn, stacked
-from qstat.imputation.uncertainty.forecast import Forecast
+from qstat.imputation.uncertainty.forecast import Forecast, calibration_of
 from qstat.imputation.uncertainty.smoothing import smoothed
 from qstat.imputation.uncertainty.turns import Turns
 from qstat.tables import Column
@@ -106,6 +108,13 @@ class Calibrated(Drawn):
             elif has_order(column):
                 chances = forecast.probabilities(j, rows)
                 ends[j][:, rows] = [level_at(chances, level) for level in wanted]
+        for step in self.chain.steps:
+            if isinstance(step, Beyond) and (j := int(step.columns[0])) in table.limits:
+                rows = np.flatnonzero(~np.isnan(table.limits[j][0]))
+                for end, level in zip(ends[j], levels if len(rows) else (), strict=False):
+                    end[rows] = step.quantiles(
+                        forecast.filling, rows, table.limits[j][1:, rows], np.full(len(rows), level)
+                    )
         return fills, ends
 
     def probabilities(self, table: EncodedTable, categories: list[int]) -> Floats:
@@ -118,3 +127,41 @@ class Calibrated(Drawn):
             chances[:, rows] = forecast.probabilities(j, rows).T
             found.append(chances)
         return np.concatenate(found)
+
+
+@dataclass(frozen=True)
+class ByGroups(Drawn):
+    """The answers of a chain that was fitted `by` some columns: each group's own."""
+
+    step: ByGroup
+
+    @cached_property
+    def _parts(self) -> list[Drawn]:
+        chains = (replace(chain, rules=self.chain.rules) for chain in self.step.chains)
+        return [answers_of(chain, self.columns, self.clustering) for chain in chains]
+
+    def _joined(
+        self, table: EncodedTable, answer: Callable[[Drawn, EncodedTable], Floats], blank: Floats
+    ) -> Floats:
+        for part, (rows, own) in zip(self._parts, self.step.split(table), strict=True):
+            if len(rows):
+                blank[..., rows] = answer(part, own)
+        return blank
+
+    def draws(self, table: EncodedTable, seeds: Ints) -> Floats:
+        blank = np.full((len(self.columns), len(seeds), table.n_rows), np.nan)
+        return self._joined(table, lambda part, own: part.draws(own, seeds), blank)
+
+    def intervals(self, table: EncodedTable, level: float) -> Floats:
+        blank = np.full((len(self.columns), 2, table.n_rows), np.nan)
+        return self._joined(table, lambda part, own: part.intervals(own, level), blank)
+
+    def probabilities(self, table: EncodedTable, categories: list[int]) -> Floats:
+        blank = np.full((sum(len(self.columns[j].levels) for j in categories), table.n_rows), np.nan)
+        return self._joined(table, lambda part, own: part.probabilities(own, categories), blank)
+
+
+def answers_of(chain: Chain, columns: Sequence[Column], clustering: Clustering | None) -> Drawn:
+    if chain.steps and isinstance(step := chain.steps[0], ByGroup):
+        return ByGroups(chain, columns, clustering, step)
+    return (Calibrated if calibration_of(chain) else Drawn)(chain, columns, clustering)

@@ -13,8 +13,7 @@ from qstat.errors import InputError, check_count, unknown
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.fills import Fills
 from qstat.imputation.model import Model, NewRows
-from qstat.imputation.uncertainty.answers import Calibrated, Drawn, has_order
-from qstat.imputation.uncertainty.forecast import calibration_of
+from qstat.imputation.uncertainty.answers import Drawn, answers_of, has_order
 from qstat.kernels import threads
 from qstat.seeds import generator
 from qstat.wording import literal, setting
@@ -111,8 +110,7 @@ def _category(model: Model, name: Hashable) -> int:
 
 
 def _answers(model: Model) -> Drawn:
-    kind = Calibrated if calibration_of(model.chain) else Drawn
-    return kind(model.chain, model.schema.modelled, model.clustering)
+    return answers_of(model.chain, model.schema.modelled, model.clustering)
 
 
 def _fills(model: Model, rows: NewRows, values: list[Floats]) -> Fills:

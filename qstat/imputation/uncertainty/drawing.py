@@ -9,11 +9,13 @@ from qstat.arrays import Floats, Ints
 from qstat.imputation.calibration.levels import level_at
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.visits import Visits, mixed
+from qstat.imputation.engine.beyond import Beyond
 from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.numerics.chance import uniforms
 from qstat.imputation.uncertainty.forecast import Forecast
 from qstat.imputation.uncertainty.turns import NEVER, Turns
+from qstat.kernels import Threads
 from qstat.tables import Column
 
 
@@ -61,6 +63,9 @@ def drawn_in_turn(
     # Rules have the last word, as they read which cells were observed.
     filling = chain.replay(table)
     np.copyto(filling.values[: len(columns)], values, where=~np.isnan(values))
+    for step in chain.steps:
+        if isinstance(step, Beyond):
+            replace(step, seed=-1 - int(step.columns[0])).apply(filling, Threads())
     filling.settle()
     return filling.values[: len(columns)]
 

@@ -14,6 +14,7 @@ from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.rules.mending import lawful_levels
+from qstat.imputation.rules.rulebook import Known
 from qstat.kernels import Threads
 from qstat.tables import Column
 
@@ -71,8 +72,8 @@ class Forecast:
             doubts = np.clip(lost / max(errors.scale.total - errors.scale.squared, 1e-9), 0, 1)
             found[own] = errors.shape.probabilities(predictions, doubts, coding, column)
         if self._rules and column in self._rules.own and len(rows):
-            known = filling.table.values
-            found *= lawful_levels(self._rules, column, known, ~np.isnan(known), rows).T
+            known = Known.of(filling.table.values, filling.table.limits)
+            found *= lawful_levels(self._rules, column, known, rows).T
         return found / found.sum(axis=1, keepdims=True)
 
     def _by_model(self, column: int, rows: Ints) -> Iterator[tuple[Errors, Ints, Floats, Floats]]:

@@ -48,6 +48,11 @@ def compatible_learner(
         raise InputError(
             "The paper's settings draw as the paper does, so they take no `analysis` or `survival`."
         )
+    if options.by:
+        raise InputError(
+            "`analysis` and `survival` fit one model to all rows, so they take no `by`. Put the groups in the "
+            "formula, as in y ~ arm * x."
+        )
     analysis = read_analysis(prepared.schema, prepared.table.values[:, prepared.rows], formula, survival)
     learner = MICE(prepared, options, threads, leading=analysis.stated_columns)
     draws = CompatibleDraws(analysis, learner)

@@ -8,7 +8,7 @@ from qstat.errors import InputError
 from qstat.imputation.rules.checking import checked
 from qstat.imputation.rules.laws import Law, columns_in, laws_of, value_of
 from qstat.imputation.rules.rule import Rule
-from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.rules.rulebook import Known, Rulebook
 from qstat.imputation.rules.search.equations import find_equations
 from qstat.imputation.rules.search.levels import find_constants, find_cuts, find_inapplicable, groups_of
 from qstat.imputation.rules.search.orders import find_orders
@@ -35,7 +35,8 @@ class _Findings:
     def __init__(self, sample: Sample, declared: Sequence[Rule]) -> None:
         self.sample, self.rules = sample, list(declared)
         self.spoken_for = {(rule.kind, rule.column) for rule in declared if rule.option != "bounds"}
-        self.laws = laws_of(declared, sample.schema)[0] if declared else []
+        self.laws, applies = laws_of(declared, sample.schema) if declared else ([], {})
+        self.spoken_for |= {("only_if", column) for column in applies}
 
     def add(self, candidates: Iterable[Rule]) -> None:
         sample = self.sample
@@ -80,4 +81,4 @@ class _Findings:
         if column not in book.own:
             return False
         rows = np.flatnonzero(value_of(constant.claim, known) == 0)
-        return np.array_equal(*book.limits(column, known, ~np.isnan(known), rows))
+        return np.array_equal(*book.limits(column, Known.of(known, {}), rows))
