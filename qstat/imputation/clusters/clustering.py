@@ -53,7 +53,8 @@ class Clustering:
 
         def fit(column: int) -> list[History]:
             n_levels = len(schema.modelled[column].levels)
-            return History.fit(column, values[column, rows], n_levels, series, timed=time is not None)
+            found = History.fit(column, values[column, rows], n_levels, series, timed=time is not None)
+            return found if self.lookahead else [history.for_first_visits(series) for history in found]
 
         varying = [j for j in columns if self.constants[j] == VARIES and schema.modelled[j] is not clock]
         return replace(

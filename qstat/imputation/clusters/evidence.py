@@ -33,7 +33,7 @@ def is_counted(tally: Tally) -> bool:
     if not (tally.is_numeric and 4 <= len(tally.counts) <= 30) or tally.counts.max() < 8 * tally.counts.min():
         return False
     logs = np.log(tally.counts)
-    return bool(np.mean(np.diff(logs) ** 2) < logs.var())
+    return bool(tally.values[0] == 0 or np.mean(np.diff(logs) ** 2) < logs.var())
 
 
 class Grouping:

@@ -10,6 +10,7 @@ from qstat.imputation.clusters.trend import LEAST_PATIENTS, hat_basis, knots_for
 
 _MOST_LEVELS = 16  # of a category, that get a column each
 _MOST_KNOTS = 40
+_BENT = 0.01  # of a column's variance, that a straight trend would miss
 # A few parameters need no more than this, however long the table is.
 _TREND_ROWS, _COVARIANCE_ROWS, _LEAST_SERIES = 4000, 1000, 30
 
@@ -25,10 +26,18 @@ class History(NamedTuple):
     knots: Floats
     heights: Floats  # (knots, series)
     parameters: Floats
+    shows_trend: bool = False  # as a column of its own, for rows that have no history
 
     @property
     def width(self) -> int:
-        return self.heights.shape[1]
+        return self.heights.shape[1] + self.shows_trend
+
+    def for_first_visits(self, series: Series) -> Self:
+        """Without lookahead, a first visit has only the trend to go by. The time itself tells a straight one."""
+        if len(self.levels) or self.logged or len(self.knots) < 3:
+            return self
+        trend, time = np.interp(series.time, self.knots, self.heights[:, 0]), series.time - series.time.mean()
+        return self._replace(shows_trend=bool(trend.var() - np.mean(trend * time) ** 2 / time.var() > _BENT))
 
     @classmethod
     def fit(cls, column: int, values: Floats, n_levels: int, series: Series, *, timed: bool) -> list[Self]:
@@ -75,6 +84,8 @@ class History(NamedTuple):
         expected = series.expected(self.parameters, targets - trend, seen, lookahead=lookahead)[0]
         expected = (expected + trend) * self.spread + self.centre
         expected[~_has_others(series, seen, lookahead)] = np.nan
+        if self.shows_trend:
+            return np.vstack([expected.T, trend.T])
         return np.exp(np.minimum(expected.T, 700)) if self.logged else expected.T
 
 

@@ -131,6 +131,7 @@ _HISTORY = record(
     knots=("knots", FLOATS),
     heights=("heights", FLOATS),
     parameters=("parameters", FLOATS),
+    shows_trend=("shows_trend", SWITCH),
 )
 _CLUSTERING = record(
     Clustering,
