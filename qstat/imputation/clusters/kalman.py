@@ -73,6 +73,22 @@ def forecasts(known: Floats, first: Bools, seen: Bools, values: Floats, are_surp
 
 
 @kernel
+def whiten(known: Floats, first: Bools, values: Floats) -> None:
+    """Replace each of (rows, series) `values` with its surprise over its SD. All rows are seen."""
+    n_series = values.shape[1]
+    lines, slopes, deviations = np.zeros(n_series), np.zeros(n_series), np.zeros(n_series)
+    for i in range(len(values)):
+        keep, gap, weight = 0.0 if first[i] else 1.0, known[i, _GAP], 1 / known[i, VARIANCE]
+        a, b, c = known[i, 0] * weight, known[i, 1] * weight, known[i, 2] * weight
+        decay, scale, row = keep * known[i, _DECAY], np.sqrt(weight), values[i]
+        for k in range(n_series):
+            line, deviation = keep * (lines[k] + gap * slopes[k]), decay * deviations[k]
+            surprise = row[k] - line - deviation
+            lines[k], slopes[k] = line + a * surprise, keep * slopes[k] + b * surprise
+            deviations[k], row[k] = deviation + c * surprise, surprise * scale
+
+
+@kernel
 def smooth(known: Floats, first: Bools, seen: Bools, values: Floats, expected: Floats) -> Floats:
     """Turn `expected` from forecasts into expectations given all of the patient's other rows, in place.
 

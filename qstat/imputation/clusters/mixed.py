@@ -6,14 +6,15 @@ import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.imputation.clusters.series import Series, drawn_parameters, stacked
+from qstat.imputation.clusters.series import MOST_STACKED, Series, drawn_parameters, stacked
 
+_COVARIANCE_ROWS, _LEAST_SERIES = 2000, 200  # More would hardly change the variances.
 _SITE_SDS = np.geomspace(0.01, 3, 60)  # in SDs of the column
 
 
 class Design(NamedTuple):
     series: Series
-    terms: Floats  # (rows, terms)
+    terms: Floats  # (rows, terms), then room for a column of ones and the targets
     precisions: Floats  # (terms,) of each coefficient's prior, for a standardised column
     n_free: int  # parameters of the series
     sites: Ints | None = None  # each row's, from 0, if patients lie within sites
@@ -38,13 +39,15 @@ class Draw(NamedTuple):
 def draw(design: Design, targets: Floats, seen: Bools, state: State | None, rng: np.random.Generator) -> Draw:
     """One sweep of a Gibbs sampler over coefficients, variances and blanks. `targets` are (rows, series)."""
     series, observed = design.series.take(seen), targets[seen]
-    terms = np.hstack([design.terms[seen], np.ones((len(observed), 1)), observed])
+    n_terms, rows = len(design.precisions), np.flatnonzero(seen)
+    design.terms[:, n_terms], design.terms[:, n_terms + 1 :] = 1, targets
+    some = series.leading(_COVARIANCE_ROWS // min(targets.shape[1], MOST_STACKED), _LEAST_SERIES)
 
     def means_under(parameters: Floats) -> Floats:
-        return _drawn_means(design, seen, series.whitened(parameters, terms), rng)
+        return _drawn_means(design, seen, series.whitened(parameters, design.terms.take(rows, axis=0)), rng)
 
     def variances_given(means: Floats, state: State | None) -> State:
-        together, residuals = stacked(series, observed - means[seen])
+        together, residuals = stacked(series.take(some), observed[some] - means[rows[some]])
         prior = state.prior if state else together.starting_parameters(residuals, design.n_free)
         likeliest, precision = together.fitted(residuals, design.n_free, prior, state and state.likeliest)
         return State(prior, likeliest, drawn_parameters(likeliest, precision, rng))
@@ -68,7 +71,7 @@ def _drawn_means(design: Design, seen: Bools, white: Floats, rng: np.random.Gene
     products = white.T @ white
     products[np.diag_indices(n_terms)] += design.precisions
     if design.sites is None:
-        return design.terms @ _drawn_coefficients(products, n_terms, rng)
+        return design.terms[:, :n_terms] @ _drawn_coefficients(products, n_terms, rng)
     n_sites, sites = design.sites.max() + 1, design.sites[seen]
     sums = np.column_stack([np.bincount(sites, column * white[:, n_terms], n_sites) for column in white.T])
     weights, variance = sums[:, n_terms, np.newaxis], 1.0
@@ -89,7 +92,7 @@ def _drawn_means(design: Design, seen: Bools, white: Floats, rng: np.random.Gene
     coefficients, residuals = coefficients_under(variance)
     precision = weights + 1 / variance
     effects = residuals / precision + rng.standard_normal(residuals.shape) / np.sqrt(precision)
-    return design.terms @ coefficients + effects[design.sites]
+    return design.terms[:, :n_terms] @ coefficients + effects[design.sites]
 
 
 def _drawn_coefficients(products: Floats, n_terms: int, rng: np.random.Generator) -> Floats:

@@ -16,6 +16,7 @@ _LEAST_NOISE = -18.0  # Rounding would swamp less.
 _ABSENT = -60.0  # the log of a variance that a model leaves out
 _PRIOR_PRECISION = 1 / 9  # A weak prior about the start keeps a variance that the data lack off zero.
 _MOST_STEPS, _LEAST_GAIN = 30, 0.2
+_LAST_GAIN = 4.0  # From an earlier fit, a step that gains less than this lands close enough.
 _LEAST_FACTOR, _MOST_FACTOR = 0.15, 8.0  # of a variance, in one step
 
 
@@ -39,12 +40,12 @@ class Series(NamedTuple):
         return slice(starts[min(max(int(starts.searchsorted(n_rows)), n_patients), len(starts) - 1)])
 
     def whitened(self, parameters: Floats, values: Floats) -> Floats:
-        """(rows, series) without their correlation, so that least squares on them is generalised least squares."""
-        seen = np.ones(len(values), bool)
-        known = kalman.gains(parameters, self.time, self.first, seen)
-        surprises = values - kalman.forecasts(known, self.first, seen, values, False)
-        surprises /= np.sqrt(known[:, VARIANCE, np.newaxis])
-        return surprises
+        """(rows, series) without their correlation, for generalised least squares. It may spoil `values`."""
+        values = np.ascontiguousarray(values, np.float64)
+        kalman.whiten(
+            kalman.gains(parameters, self.time, self.first, np.ones(len(values), bool)), self.first, values
+        )
+        return values
 
     def expected(
         self, parameters: Floats, values: Floats, seen: Bools, *, lookahead: bool = True
@@ -92,7 +93,7 @@ class Series(NamedTuple):
                 damping = 2 + 8 * damping
             step = np.linalg.solve(precision + damping * identity, score)
             trial = _moved(parameters, step)
-            if step @ score * (1 + damping) < 2 * _LEAST_GAIN:
+            if step @ score * (1 + damping) < 2 * (_LEAST_GAIN if start is None else _LAST_GAIN):
                 return trial, precision
         return parameters, precision
 

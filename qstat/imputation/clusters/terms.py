@@ -11,7 +11,7 @@ from qstat.imputation.clusters.series import EXCHANGEABLE, FULL, INDEPENDENT, ST
 from qstat.imputation.clusters.trend import hat_basis, knots_for
 from qstat.imputation.clusters.visits import Visits, cluster_means
 
-_MOST_KNOTS, _MOST_TERMS = 12, 48  # The second is for each kind of term.
+_MOST_KNOTS, _MOST_TERMS, _MOST_MEANS = 12, 32, 8  # The second is for each kind of term.
 _ROWS_A_TERM, _CLUSTERS_A_TERM = 6, 3
 _LEAST_ARM = 10  # patients in a group, for it to have a course of its own
 # The priors' precisions: a term may move a column by a few SDs.
@@ -38,8 +38,22 @@ class Panel:
         knots = knots_for(self.series.time, self.series.patients, most) if self.timed else np.zeros(1)
         return hat_basis(self.series.time, knots)
 
+    @cached_property
+    def course(self) -> Floats:
+        """What a group's own course is made of: an effect at each of a few visits, or else two straight pieces."""
+        if np.mean(self.basis.max(axis=1) == 1) > 0.9:
+            return self.basis
+        return hat_basis(self.series.time, np.unique(np.quantile(self.series.time, [0.01, 0.5, 0.99])))
+
     def row_design(
-        self, features: Floats, varies: Bools, products: Floats, seen: Bools, *, is_number: bool
+        self,
+        features: Floats,
+        varies: Bools,
+        products: Floats,
+        seen: Bools,
+        n_targets: int,
+        *,
+        is_number: bool,
     ) -> Design:
         """For a column that varies. `features` are (rows, dimensions), the most relevant first.
 
@@ -52,10 +66,13 @@ class Panel:
             min(int(seen.sum()) // _ROWS_A_TERM, _MOST_TERMS),
             n_patients // _CLUSTERS_A_TERM,
         )
-        within, constant = features[:, varies][:, :room], features[:, ~varies][:, : min(between, _MOST_TERMS)]
-        means = cluster_means(within[:, : max(0, between - constant.shape[1])], series.patients)[
-            series.patients
-        ]
+        within, constant = (
+            features.take(np.flatnonzero(varies)[:room], axis=1),
+            features.take(np.flatnonzero(~varies)[: min(between, _MOST_TERMS)], axis=1),
+        )
+        means = cluster_means(
+            within[:, : min(max(0, between - constant.shape[1]), _MOST_MEANS)], series.patients
+        )[series.patients]
         main = [within, constant, means, products[:, : room // 3]]
         if len(self.levels) > 1:
             sites = self.levels[-2]
@@ -65,9 +82,11 @@ class Panel:
         crossed = self._crossed(constant, room) if self.timed else []
         blocks = [(basis, _TREND), *((each, _MAIN) for each in main), *((each, _CROSSED) for each in crossed)]
         n_free = EXCHANGEABLE if not self.timed else FULL if is_number else STATIONARY
-        return _design(series, blocks, n_free, self.levels[-2] if len(self.levels) > 1 else None)
+        return _design(series, blocks, n_targets, n_free, self.levels[-2] if len(self.levels) > 1 else None)
 
-    def cluster_design(self, features: Floats, varies: Bools, seen: Bools, level: int) -> Design:
+    def cluster_design(
+        self, features: Floats, varies: Bools, seen: Bools, n_targets: int, level: int
+    ) -> Design:
         """For a constant, with a row a cluster of that level: each feature's mean, and its slope over time."""
         clusters, room = (
             self.levels[level],
@@ -90,25 +109,33 @@ class Panel:
         if level:
             sites = np.empty(n_clusters, np.int64)
             sites[clusters] = self.levels[level - 1]
-        return _design(Series.of(np.arange(n_clusters), np.zeros(n_clusters)), blocks, INDEPENDENT, sites)
+        return _design(
+            Series.of(np.arange(n_clusters), np.zeros(n_clusters)), blocks, n_targets, INDEPENDENT, sites
+        )
 
     def _crossed(self, constants: Floats, room: int) -> list[Floats]:
         """Each gets a slope. While there is room, groups get a whole course, and then numbers do."""
-        patients, n_knots = constants[self.series.first], self.basis.shape[1]
+        patients, n_knots = constants[self.series.first], self.course.shape[1]
         lowest = np.count_nonzero(patients == patients.min(axis=0), axis=0)
         highest = np.count_nonzero(patients == patients.max(axis=0), axis=0)
         is_group = lowest + highest == len(patients)
         able = np.flatnonzero(~is_group | (np.minimum(lowest, highest) >= _LEAST_ARM))
-        spare = max(0, room - constants.shape[1]) // n_knots
-        whole = able[np.argsort(~is_group[able], kind="stable")][:spare]
+        spare = max(room // n_knots, 1)
+        whole = able[np.argsort(~is_group[able], kind="stable")][
+            : max(spare, min(np.count_nonzero(is_group[able]), 2 * spare))
+        ]
         centred = constants - patients.mean(axis=0)
-        courses = [centred[:, [j]] * self.basis for j in whole]
+        courses = [centred[:, [j]] * self.course for j in whole]
         return [*courses, centred[:, :room] * (2 * self.series.time[:, np.newaxis])]
 
 
-def _design(series: Series, blocks: list[tuple[Floats, float]], n_free: int, sites: Ints | None) -> Design:
+def _design(
+    series: Series, blocks: list[tuple[Floats, float]], n_targets: int, n_free: int, sites: Ints | None
+) -> Design:
     precisions = np.repeat([precision for _, precision in blocks], [terms.shape[1] for terms, _ in blocks])
-    return Design(series, np.hstack([terms for terms, _ in blocks]), precisions, n_free, sites)
+    terms = np.empty((len(series.time), len(precisions) + 1 + n_targets))
+    np.concatenate([terms for terms, _ in blocks], axis=1, out=terms[:, : len(precisions)])
+    return Design(series, terms, precisions, n_free, sites)
 
 
 def _numbered(codes: Ints) -> Ints:

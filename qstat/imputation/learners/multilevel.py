@@ -141,13 +141,17 @@ class MixedModel:
         if skipped:
             dims = dims[~np.isin(owners[dims], skipped)]
             products = products[~np.isin(owners[products], skipped).any(axis=1)]
-        features = coded.take(dims, axis=1).take(panel.order, axis=0).astype(np.float64)
+        features = coded.take(dims, axis=1).take(panel.order, axis=0)
         varies = self.shared.clustering.constants[owners[dims]] == VARIES
         if self.level != VARIES:
-            return panel.cluster_design(features, varies, seen, self.level)
+            return panel.cluster_design(
+                features.astype(np.float64), varies, seen, max(1, len(self.levels)), self.level
+            )
         # The bound keeps two columns from driving each other's draws ever further out.
         crossed = np.clip(coded[:, products], -3, 3).prod(axis=2)[panel.order]
-        return panel.row_design(features, varies, crossed, seen, is_number=not self.matches)
+        return panel.row_design(
+            features, varies, crossed, seen, max(1, len(self.levels)), is_number=not self.matches
+        )
 
     def _matched(self, values: Floats, drawn: Draw, panel: Panel, rng: np.random.Generator) -> Floats:
         """Donors come from a bootstrap of the clusters, so that they carry their own uncertainty."""
