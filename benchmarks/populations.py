@@ -4,6 +4,7 @@ import argparse
 import warnings
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -170,14 +171,17 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", choices=("qstat", "pmm"), default=["qstat", "pmm"])
     parser.add_argument("--runs", type=int, default=500)
     parser.add_argument("--peer-runs", type=int, default=100)
-    parser.add_argument("--m", type=int, default=10)
-    options = parser.parse_args()
-    results = pd.concat(
-        study(name, together, method, options)
-        for name in options.populations
-        for together in (False, True)
-        for method in options.methods
+    parser.add_argument("--m", type=int, default=5)
+    parser.add_argument(
+        "--results", type=Path, help="a CSV that keeps every figure; new ones replace their rows"
     )
+    options = parser.parse_args()
+    parts = [pd.read_csv(options.results)] if options.results and options.results.exists() else []
+    for name, together, method in product(options.populations, (False, True), options.methods):
+        parts.append(study(name, together, method, options))
+        results = pd.concat(parts).drop_duplicates(["population", "hidden", "method", "term"], keep="last")
+        if options.results:
+            results.to_csv(options.results, index=False)
     show("Each term. Bias is in pooled standard errors", results.reset_index(drop=True))
     show("In short", results.groupby(["population", "hidden", "method"], sort=False).apply(summary))
 

@@ -27,7 +27,7 @@ from qstat.tables.column import listing
 from qstat.tables.frames import is_partitioned
 from qstat.wording import setting
 
-_ROWS_FOR_THREADS = 1200  # Below this a step is mostly Python, and threads only wait for each other.
+_ROWS_FOR_THREADS = 800  # Below this a step is mostly Python, and threads only wait for each other.
 
 
 def multiple_impute(

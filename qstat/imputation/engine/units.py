@@ -10,6 +10,7 @@ import numpy as np
 from qstat.arrays import Floats, Ints
 from qstat.hashing import distinct_row_keys, row_keys, with_copies_parted
 from qstat.imputation.clusters.visits import Visits, cluster_means, mixed, openings
+from qstat.imputation.numerics.chance import resample
 from qstat.imputation.rules.limits import limits_by_row
 
 _LEAST_PATIENTS = 30  # Fewer are too coarse to sample, and their rows serve as the units.
@@ -87,10 +88,10 @@ class EncodedTable:
         return [order[start:stop] for start, stop in pairwise(cuts)]
 
     def bootstrap(self, rows: Ints, seed: int) -> Ints:
-        """A resample of the units among `rows`, with repeats."""
-        rng, visits = np.random.default_rng(seed), self._sampled_patients
-        if visits is None:
-            return rows[rng.integers(len(rows), size=len(rows))]
+        """A resample of the units among `rows`, whose fits vary as a bootstrap's do."""
+        if (visits := self._sampled_patients) is None:
+            return resample(rows, seed)
+        rng = np.random.default_rng(seed)
         present, patients = np.unique(visits.patients[rows], return_inverse=True)
         counts = np.bincount(rng.integers(len(present), size=len(present)), minlength=len(present))
         return np.repeat(rows, counts[patients])

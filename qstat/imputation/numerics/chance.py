@@ -3,8 +3,10 @@
 import numpy as np
 
 from qstat.arrays import Floats, Ints
-from qstat.hashing import scramble
+from qstat.hashing import below, scramble
 from qstat.kernels import kernel
+
+_ROWS_TO_HALVE = 800
 
 
 @kernel
@@ -28,3 +30,23 @@ def normals(keys: Ints, seed: int, width: int) -> Floats:
             total = (bits & 32767) + (bits >> 15 & 32767) + (bits >> 30 & 32767) + (bits >> 45 & 32767)
             values[i, k] = (total - 65534) * (np.sqrt(3) / 32768)
     return values
+
+
+@kernel
+def resample(rows: Ints, seed: int) -> Ints:
+    """A bootstrap of `rows`, in their order. Of many rows it is a random half, which varies just as much."""
+    counts, total = np.zeros(len(rows), np.int64), 0
+    for i in range(len(rows)):
+        bits = scramble(seed, i)
+        if len(rows) >= _ROWS_TO_HALVE:
+            counts[i], total = bits & 1, total + (bits & 1)
+        else:
+            counts[below(bits, len(rows))] += 1
+            total += 1
+    chosen, total = np.empty(total + 1, np.int64), 0
+    for i, row in enumerate(rows):
+        chosen[total] = row
+        for repeat in range(1, counts[i]):
+            chosen[total + repeat] = row
+        total += counts[i]
+    return chosen[:total]

@@ -5,6 +5,7 @@ code vector of its level. The leading dimensions of a block, its outputs, are wh
 """
 
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,11 @@ from qstat.kernels import inlined, kernel
 
 KNOT_SHARES = np.array([0, 0.01, 0.03, 0.07, 0.14, 0.24, 0.36, 0.5, 0.64, 0.76, 0.86, 0.93, 0.97, 0.99, 1])
 N_KNOTS = len(KNOT_SHARES)
+
+
+@cache
+def _identity(width: int) -> Floats:
+    return np.eye(width, dtype=np.float32)
 
 
 class Coding(NamedTuple):
@@ -45,7 +51,7 @@ class Coding(NamedTuple):
         """(patterns, outputs): each level's code if levels share outputs, and else each output alone."""
         width = self.outputs[column]
         if self.n_levels[column] <= max(2, width):
-            return np.eye(width, dtype=np.float32)
+            return _identity(width)
         return self.codes[self.code_starts[column] : self.code_starts[column + 1]].reshape(-1, width)
 
     def outputs_of(self, column: int) -> slice:

@@ -43,6 +43,11 @@ class PackedModels(NamedTuple):
 
 
 def pack(models: Sequence[ColumnModel]) -> PackedModels:
+    if len(models) == 1:  # MICE packs thousands of these.
+        ((column, linear, (roots, feature, threshold, jump, value), products, case),) = models
+        small = np.array([column, case, 0, len(linear), 0, len(roots), 0, len(jump), 0, value.size], np.int64)
+        places = small[:1], small[1:2], small[2:4], small[4:6], small[6:8], small[8:]
+        return PackedModels(*places, linear, roots, feature, threshold, jump, value.ravel(), products)
     forests = [model.trees for model in models]
     parts = [
         (model.linear, trees.roots, trees.feature, trees.threshold, trees.jump, trees.value.ravel())
@@ -50,7 +55,7 @@ def pack(models: Sequence[ColumnModel]) -> PackedModels:
     ]
     sizes = [(len(linear), len(roots), len(jump), len(value)) for linear, roots, _, _, jump, value in parts]
     starts = np.cumsum([(0, 0, 0, 0), *sizes], axis=0, dtype=np.int64).T.copy()
-    arrays = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    arrays = map(np.concatenate, zip(*parts, strict=True))
     columns, cases = np.array([(model.column, model.case) for model in models], np.int64).T.copy()
     return PackedModels._make([columns, cases, *starts, *arrays, models[0].products])
 

@@ -33,9 +33,22 @@ class Donors(NamedTuple):
 
 def gather_donors(predictions: Floats, patterns: Floats, values: Floats, *others: Floats) -> Donors:
     """`others` are further fields with one number a donor."""
-    fields: list[Any] = [_keys(predictions, patterns), predictions, values, *others]
-    order = np.argsort(fields[0], kind="stable")
-    return Donors(*(field.take(order, axis=0) for field in fields))
+    keys, order = _sortable_keys(predictions, patterns)
+    order.sort()
+    order &= 0xFFFFFFFF
+    fields: list[Any] = [keys, predictions, values, *others]
+    return Donors(*[field.take(order, axis=0) for field in fields])
+
+
+@kernel
+def _sortable_keys(predictions: Floats, patterns: Floats) -> tuple[Floats, Ints]:
+    """Keys at single precision, and their ordered bits above each one's number. Those sort fast, and stably."""
+    keys, packed = _keys(predictions, patterns), np.empty(len(predictions), np.int64)
+    for i in range(len(keys)):
+        keys[i] = single = np.float32(keys[i])
+        bits = np.int64(np.float32(single).view(np.int32))
+        packed[i] = (-(bits & 0x7FFFFFFF) if bits < 0 else bits) << 32 | i
+    return keys, packed
 
 
 def summarised(donors: Donors, patterns: Floats, unit: float) -> Donors:
@@ -74,18 +87,45 @@ def adjusted(donors: Donors, chosen: Ints, predictions: Floats, sizes: Floats, u
 
     Unmoved, values are biased where donors are scarce. Moved all the way, they trust the model too far there.
     """
-    values, sorted_values = donors.values[chosen], donors.sorted_values
-    heap = max(2, int(_HEAP * len(sorted_values)))
+    sorted_values, values, wanted = donors.sorted_values, np.empty(len(chosen)), np.empty(len(chosen))
     for i, donor in enumerate(chosen):
-        place = np.searchsorted(sorted_values, values[i])
-        if place + heap < len(sorted_values) and sorted_values[place + heap] == values[i]:
-            continue
-        stretch = donors.residuals[donor] * (sizes[i] / donors.sizes[donor] - 1)
-        wanted = values[i] + _ADJUSTED_SHARE * unit * (predictions[i, 0] - donors.keys[donor] + stretch)
-        values[i] = sorted_values[
-            _nearest_by_key(sorted_values, wanted, np.searchsorted(sorted_values, wanted), 0)
-        ]
+        values[i], stretch = (
+            donors.values[donor],
+            donors.residuals[donor] * (sizes[i] / donors.sizes[donor] - 1),
+        )
+        wanted[i] = values[i] + _ADJUSTED_SHARE * unit * (predictions[i, 0] - donors.keys[donor] + stretch)
+    places, heap = search(sorted_values, wanted, 0.0), max(2, int(_HEAP * len(sorted_values)))
+    # A heap holds one of any `heap` places in a row, so few values need the test.
+    for start in range(0, len(sorted_values), heap):
+        first = _place_of(sorted_values, sorted_values[start])
+        if first + heap < len(sorted_values) and sorted_values[first + heap] == sorted_values[first]:
+            for i in range(len(values)):
+                places[i] = -1 if values[i] == sorted_values[first] else places[i]
+    for i, place in enumerate(places):
+        if place >= 0:
+            values[i] = sorted_values[_nearest_by_key(sorted_values, wanted[i], place, 0)]
     return values
+
+
+@kernel
+def search(ordered: Floats, wanted: Floats, shift: float) -> Ints:
+    """`np.searchsorted(ordered, wanted + shift)`. All halve their spans together, so that their loads overlap."""
+    places, size = np.zeros(len(wanted), np.int64), len(ordered)
+    while size:
+        half = size // 2
+        for i in range(len(wanted)):
+            places[i] += (size - half) * (ordered[np.uint64(places[i] + half)] < wanted[i] + shift)
+        size = half
+    return places
+
+
+@kernel
+def _place_of(ordered: Floats, wanted: float) -> int:
+    place, size = 0, len(ordered)
+    while size:
+        half = size // 2
+        place, size = place + (size - half) * (ordered[place + half] < wanted), half
+    return place
 
 
 @kernel
@@ -109,33 +149,53 @@ def choose(
 ) -> Ints:
     """A donor for each prediction: one of the `n_donors` nearest, or of all in reach. Its key and the seed choose."""
     keys, wanted, reach = donors.keys, _keys(predictions, patterns), donors.reach
-    chosen, distances = np.empty(len(wanted), np.int64), np.empty(2 * _WINDOW)
+    chosen, n_outputs, distances = (
+        np.empty(len(wanted), np.int64),
+        predictions.shape[1],
+        np.empty(2 * _WINDOW),
+    )
+    lows = search(keys, wanted, -reach * (n_outputs == 1))
+    highs = search(keys, wanted, reach) if n_outputs == 1 else lows
     for i in range(len(wanted)):
-        bits = scramble(row_keys[i], seed)
-        place = np.searchsorted(keys, wanted[i])
-        if predictions.shape[1] == 1:
-            low, high = np.searchsorted(keys, wanted[i] - reach), np.searchsorted(keys, wanted[i] + reach)
-            if high - low > n_donors:
-                chosen[i] = low + below(bits, high - low)
-                continue
-            donor = _nearest_by_key(keys, wanted[i], place, below(bits, min(n_donors, len(keys))))
+        bits, low, high = scramble(row_keys[i], seed), lows[i], highs[i]
+        if high - low > n_donors:
+            chosen[i] = low + below(bits, high - low)
+            continue
+        if n_outputs == 1:
+            while low < high and keys[low] < wanted[i]:
+                low += 1
+            donor = _nearest_by_key(keys, wanted[i], low, below(bits, min(n_donors, len(keys))))
         else:
-            low, high, n_near = max(0, place - _WINDOW), min(len(keys), place + _WINDOW), 0
+            low, high, n_near = max(0, low - _WINDOW), min(len(keys), low + _WINDOW), 0
             for other in range(low, high):
-                distances[other - low] = 0.0
-                for k in range(predictions.shape[1]):
-                    distances[other - low] += (donors.predictions[other, k] - predictions[i, k]) ** 2
-                n_near += distances[other - low] < reach * reach
-            donor = low
-            for _ in range(min(below(bits, min(max(n_donors, n_near), len(keys))) + 1, high - low)):
-                donor = low + int(np.argmin(distances[: high - low]))
-                distances[donor - low] = np.inf
+                distance = 0.0
+                for k in range(n_outputs):
+                    distance += (donors.predictions[np.uint64(other), k] - predictions[i, k]) ** 2
+                distances[np.uint64(other - low)], n_near = distance, n_near + (distance < reach * reach)
+            donor = low + _ranked(distances, high - low, bits, n_donors, n_near, reach * reach)
         # Donors with equal predictions are equally near, however many they are.
         if keys[donor] == keys[donor - 1] or keys[donor] == keys[(donor + 1) % len(keys)]:
-            low = np.searchsorted(keys, keys[donor])
-            donor = low + below(bits >> 31, np.searchsorted(keys, np.nextafter(keys[donor], np.inf)) - low)
+            low = _place_of(keys, keys[donor])
+            donor = low + below(bits >> 31, _place_of(keys, np.nextafter(keys[donor], np.inf)) - low)
         chosen[i] = donor
     return chosen
+
+
+@inlined
+def _ranked(distances: Floats, count: int, bits: int, n_donors: int, n_near: int, near: float) -> int:
+    """One of the `n_near` distances below `near`, or if those are too few, one of the `n_donors` least."""
+    place, left = 0, below(bits, min(max(n_donors, n_near), count))
+    if n_near > n_donors:
+        while distances[place] >= near or left:
+            place, left = place + 1, left - (distances[place] < near)
+        return place
+    for _ in range(left + 1):
+        least = np.inf
+        for other in range(count):
+            if distances[other] < least:
+                place, least = other, distances[other]
+        distances[place] = np.inf
+    return place
 
 
 @inlined

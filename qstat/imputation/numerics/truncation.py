@@ -16,7 +16,7 @@ def redrawn_within(
     errors: Floats,
     chances: Floats,
 ) -> Floats:
-    """`values`, with each one outside its limits moved inside, or drawn again: its centre plus its scale times an error."""
+    """`values`, with each one outside its limits moved inside, or drawn again from its centre, scale and `errors`."""
     out = np.flatnonzero((values < low) | (values > high))
     if not len(out):
         return values

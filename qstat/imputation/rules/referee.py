@@ -20,9 +20,12 @@ class Referee:
     def __init__(self, book: Rulebook, values: Floats, limits: dict[int, Floats]) -> None:
         self.book, self.state = book, Known.of(values, limits)
         self.known, self.observed, _ = self.state
+        self._asked: tuple[int, Ints, tuple[Floats, Floats]] | None = None  # by a draw, before it is written
 
     def limits(self, column: int, rows: Ints, pending: Bools) -> tuple[Floats, Floats]:
         """For cells that are about to be written."""
+        if self._asked and self._asked[0] == column and self._asked[1] is rows:
+            return self._asked[2]
         linked = self.book.linked[column]
         again = ~np.isnan(self.known[column, rows]) & ~self.observed[column, rows]
         block = np.ix_(linked, rows)
@@ -32,7 +35,8 @@ class Referee:
         for other in leading.keys() - {column}:
             stale[linked.index(other)] &= ~leading[other] | (leading.get(column, False) & (other > column))
         self.known[block] = np.where(stale, np.nan, self.known[block])
-        return limits_of(self.book, column, self.state, rows)
+        self._asked = column, rows, limits_of(self.book, column, self.state, rows)
+        return self._asked[2]
 
     def lawful(
         self, column: int, rows: Ints, values: Floats, pending: Bools, distances: Callable[[], Floats]
@@ -42,7 +46,7 @@ class Referee:
         `distances` gives how far each of a category's levels is from what the models expect: (levels, rows).
         """
         book, described = self.book, self.book.schema.modelled[column]
-        low, high = self.limits(column, rows, pending)
+        (low, high), self._asked = self.limits(column, rows, pending), None
         if len(described.levels) > 2:
             allowed = lawful_levels(book, column, self.state, rows)
             if len(wrong := np.flatnonzero(~allowed[values.astype(np.intp), np.arange(len(rows))])):
