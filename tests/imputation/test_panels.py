@@ -77,7 +77,7 @@ def test_indicators_of_one_category_keep_their_shares():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.multinomial(1, shares, 600), columns=list("abcd"), dtype=float)
     draws = draws_of(without(table.assign(age=rng.normal(size=600)), list("abcd")))[list("abcd")]
-    np.testing.assert_allclose(draws.mean(), shares, atol=0.06)
+    np.testing.assert_allclose(draws.mean(), table[80:].mean(), atol=0.06)
     assert (draws.sum(axis=1) == 1).mean() > 0.98
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from qstat.arrays import Floats
 
 _TAIL_SHARE = 0.1  # Beyond the errors seen, their tails fall off as in this outer share.
+_LEAST_TAIL = 0.5  # scales. The errors seen may stop short because the observed values were cut off.
 
 
 def redrawn_within(
@@ -29,7 +30,7 @@ def redrawn_within(
     for beyond, edge, sign in ((below == 1, first, 1), (above == 0, last, -1)):
         if beyond.any():
             tail = (sign * errors)[::sign][-count - 1 :]
-            mean = max(float(np.mean(tail - tail[0])), 1e-9)
+            mean = max(float(np.mean(tail - tail[0])), _LEAST_TAIL)
             reach = -np.expm1(-(last - first)[beyond] / mean)
             drawn[beyond] = edge[beyond] - sign * mean * np.log1p(-chances[beyond] * reach)
     # A model that expects a lawful value has learned the limit from the data, and has only overshot. Drawing
