@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from qstat.cli import backend, cluster, fitting, reading, summary, trial
+from qstat.cli import backend, cluster, fitting, reading, summary, trial, uncertainty
 from qstat.cli.checks import check_outputs, refuse_beside_model
 from qstat.errors import InputError, require
 from qstat.imputation.options import METHODS, Options
@@ -38,6 +38,7 @@ def add_parser(commands: Any) -> None:
     add("--model", metavar="MODEL", help="fill from a saved model, without fitting")
     add("--report", metavar="PAGE", help="write an HTML page of diagnostics")
     fitting.add_arguments(parser)
+    uncertainty.add_arguments(parser)
     trial.add_arguments(parser)
     cluster.add_argument(parser, "a Parquet folder (default: a local cluster) or the chains of --m")
     reading.add_arguments(parser)
@@ -56,7 +57,7 @@ def run(options: argparse.Namespace) -> None:
         return
     labelled = [c.name for c in model.schema.modelled if str in map(type, c.levels)] if model else []
     source = reading.read(options.input, options, as_text=labelled)
-    source.check_output(options.output, options.m)
+    source.check_output(options.output, options.m or options.draws)
     table = source.frame
     given = {} if model else {**_fit_options(options, table), "na": source.na}
     if options.m is not None:
@@ -70,15 +71,25 @@ def run(options: argparse.Namespace) -> None:
         if model:
             filled = model.transform(table, n_jobs=options.threads)
         else:
-            model, filled = fit(table, Options.of(**given), for_new_rows=bool(options.save))
+            for_new_rows = bool(options.save or uncertainty.asked(options))
+            model, filled = fit(table, Options.of(**given), for_new_rows=for_new_rows)
         if options.save:  # first, since it may be refused
             save_model(model, options.save, patient_values=options.patient_values)
-        # A saved model's fill must not be rounded by the rows beside it.
-        source.write(options.output, filled, match_decimals=not options.model)
+        if options.draws:
+            source.write_long(options.output, drawn := uncertainty.draws(options, model, table))
+            filled = drawn[0]
+        else:
+            output = uncertainty.with_added_columns(options, model, table, filled)
+            # A saved model's fill must not be rounded by the rows beside it.
+            source.write(options.output, output, match_decimals=not options.model)
     if options.report:
         from qstat.report.imputation import imputation_page, multiple_page
 
-        page = imputation_page(model, table, filled) if model else multiple_page(imputations)
+        page = (
+            imputation_page(model, table, filled, refit=not options.model)
+            if model
+            else multiple_page(imputations)
+        )
         page.save(options.report)
     schema = model.schema if model else imputations.schema
     print(summary.describe(options, schema, len(table), *summary.counts(table, filled)))
@@ -114,11 +125,13 @@ def _check(options: argparse.Namespace) -> None:
     """Refuse before any fitting what would fail or do harm after it."""
     from qstat.tables.files import check_output
 
-    refuse_beside_model(options, _FITTING)
+    # The seed of --draws is no part of the fit.
+    refuse_beside_model(options, [name for name in _FITTING if name != "seed" or options.draws is None])
     trial.check(options)
     if options.m is not None and options.save:
         raise InputError("--save keeps one model, so it cannot be used with --m.")
     is_folder = Path(options.input).is_dir()
+    uncertainty.check(options, is_folder=is_folder)
     check_outputs(
         [options.input, options.model, options.rules],
         [options.output, options.save, options.report],

@@ -17,7 +17,7 @@ def counts(table: Any, filled: Any) -> tuple[Any, Any]:
 
 
 def describe(options: argparse.Namespace, schema: Any, n_rows: int, filled: Any, left: Any) -> str:
-    times = f", {options.m} times" if options.m else ""
+    times = f", {m} times" if (m := options.m or options.draws) else ""
     lines = [f"Filled {filled.sum():,} blank(s) in {(filled > 0).sum()} of {len(left)} columns{times}."]
     lines += _roles([column for column in schema.columns if column.name in left], filled)
     if left.any():

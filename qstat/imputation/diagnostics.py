@@ -61,7 +61,7 @@ def decisions(schema: Schema, coding: Coding, n_rows: int, n_training_rows: int)
             log.append(f"Fills of {column.name!r} are rounded, as all its values are whole.")
         if column.low < low or column.high > high:
             log.append(
-                f"The models read values of {column.name!r} beyond {low:.3g} to {high:.3g} as those limits."
+                f"The models read the far-out values of {column.name!r} as less extreme than they are."
             )
         if coding.starts[j + 1] - coding.starts[j] > 1:
             log.append(f"Column {column.name!r} is far from normal, so its normal score is a predictor too.")

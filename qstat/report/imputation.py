@@ -10,11 +10,15 @@ from qstat.errors import InputError
 from qstat.figures import new_figure
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.model import Model
+from qstat.imputation.rules.rulebook import Rulebook
 from qstat.inference.imputations import Imputations
+from qstat.report.attention import rule_blocks, table_doubts, weak_columns
+from qstat.report.calibration import check_calibration, plot_calibration
+from qstat.report.histograms import draw_histograms
 from qstat.report.page import Page, Section
 from qstat.report.trajectories import trajectories_figure
 from qstat.tables import Column, Schema
-from qstat.tables.column import blanks, spell
+from qstat.tables.column import blanks, listing, spell
 from qstat.tables.frames import as_frame
 
 _OBSERVED, _FILLED = "#3b6ea5", "#e08a2e"
@@ -51,54 +55,81 @@ def plot_fills(table: Any, filled: Any, schema: Schema | None = None) -> Any:
     figure = _fills_figure(schema, schema.mask(table), schema.encode(filled))
     if figure is None:
         raise InputError(
-            f"No column has both observed values and the {_FEWEST_FILLS} fills that a plot needs."
+            f"No column has the {_FEWEST_FILLS} observed values and {_FEWEST_FILLS} fills that a plot needs."
         )
     return figure
 
 
-def imputation_page(model: Model, table: Any, filled: Any) -> Page:
-    errors = model.oob_errors.query("rounds > 0").rename(columns={"oob_error": "error"})
+def imputation_page(model: Model, table: Any, filled: Any, *, refit: bool = True) -> Page:
+    """Without `refit`, the model must not have learned from `table`, as it is tested on hidden cells of it."""
+    cells, errors = model.schema.mask(table), model.oob_errors.rename(columns={"oob_error": "error"})
+    errors = errors.assign(blanks=cells.sum(axis=0)).query("rounds > 0 and blanks > 0")
     trace = model.trace.pivot(index="column", columns="round", values="oob_error").reindex(errors.index)
+    draws = not model.learner.unfit_for_pooling and model.preset != "paper"
     accuracy = "Out-of-bag error in training, over a mean fill's: 0 is perfect, and 1 is no better."
+    accuracy += " A draw also errs by its own scatter, so for draws 1.41 is no better." * draws
+    doubts, calibration = _calibration(model, table, refit=refit)
     sections = [
-        Section("How good the fills are", [accuracy, errors]),
+        Section("How good the fills are", [accuracy, errors.sort_values("error", ascending=False)]),
+        Section("Whether intervals and probabilities can be trusted", calibration),
+        *_plots(model.schema, table, filled, cells, model.clustering),
         Section("Error by round", [model.stop_reason, trace.add_prefix("round ")]),
         Section("Decisions", [model.decisions]),
     ]
-    return _page(model.schema, table, filled, "", sections, model.clustering)
+    doubts = weak_columns(errors["error"], draws=draws) + doubts + table_doubts(model.schema, table, cells)
+    return _page(cells, "", doubts, model.rules, sections)
+
+
+def _calibration(model: Model, table: Any, *, refit: bool) -> tuple[list[str], list[Any]]:
+    """What needs attention, and the section's blocks."""
+    try:
+        check = check_calibration(model, table, refit=refit)
+    except InputError as error:
+        return [], [f"They were not tested. {str(error).partition(':')[0].rstrip('.')}."]
+    how = "a second fit with the same options" if refit else "the saved model"
+    reading = (
+        f"Some observed cells were hidden, and {how} was asked about them. {check.finding} Dots should lie on the "
+        "dashed line; a bar shows how far luck alone may move its dot."
+    )
+    return check.doubts, [reading, plot_calibration(check)]
 
 
 def multiple_page(imputations: Imputations) -> Page:
-    sections = [Section("Columns", [imputations.schema.roles[["role", "reason"]]])]
-    if imputations.cells.any():
+    schema, table, cells, rules = (
+        imputations.schema,
+        imputations.original,
+        imputations.cells,
+        imputations.fills.rules,
+    )
+    sections, doubts = (
+        _plots(schema, table, imputations[0], cells, imputations.clustering),
+        table_doubts(schema, table, cells),
+    )
+    if cells.any():
         advice = (
             "An R-hat near 1 means that the chains agree. With few chains and rounds it is noisy, so a column "
             "counts as mixed unless its R-hat is surely above 1.3."
         )
-        sections.insert(
-            0, Section("Mixing of the chains", [advice, imputations.rhat, imputations.plot_trace()])
-        )
+        rhat, trace = imputations.rhat, imputations.trace
+        sections.append(Section("Mixing of the chains", [advice, rhat, imputations.plot_trace()]))
+        doubts = weak_columns(trace.groupby("column", sort=False)["oob_error"].last(), draws=True) + doubts
+        if len(stuck := rhat.index[~rhat["mixed"]]):
+            doubts.insert(0, f"The chains have not mixed in {listing(stuck)}. Run more rounds.")
+    sections.append(Section("Columns", [schema.roles[["role", "reason"]]]))
+    if rules:
+        sections.append(Section("Decisions", [rules.decisions]))
     times = f", {len(imputations)} times. The plot of fills shows the first imputation"
-    return _page(
-        imputations.schema, imputations.original, imputations[0], times, sections, imputations.clustering
-    )
+    return _page(cells, times, doubts, rules, sections)
 
 
-def _page(
-    schema: Schema,
-    table: Any,
-    filled: Any,
-    times: str,
-    diagnostics: list[Section],
-    clustering: Clustering | None,
-) -> Page:
-    cells, sections = schema.mask(table), []
-    if cells.any():
-        sections.append(Section("Where the blanks were", [plot_missingness(table)]))
+def _plots(
+    schema: Schema, table: Any, filled: Any, cells: Bools, clustering: Clustering | None
+) -> list[Section]:
+    sections = []
     if figure := _fills_figure(schema, cells, matrix := schema.encode(filled)):
         advice = (
             "The two need not match: predictions vary less than measurements, and rows with blanks may differ "
-            "from the rest. Look for fills that make no sense."
+            "from the rest. Look for fills that make no sense. Hatched bars hold all that lies beyond the axis."
         )
         sections.append(Section("Observed and filled values", [advice, figure]))
     if clustering and (
@@ -109,13 +140,25 @@ def _page(
             "If those who left were sicker, their fills should look it."
         )
         sections.append(Section("Over time", [advice, figure]))
+    if cells.any():
+        sections.append(Section("Where the blanks were", [plot_missingness(table)]))
+    return sections
+
+
+def _page(
+    cells: Bools, times: str, doubts: list[str], rules: Rulebook | None, sections: list[Section]
+) -> Page:
     lead = f"{cells.sum():,} blanks were filled in {cells.any(axis=0).sum()} columns of {len(cells):,} rows{times}."
-    return Page("Imputation report", lead, [*sections, *diagnostics])
+    blocks = [doubts] * bool(doubts) + rule_blocks(rules)
+    calm = (
+        "Nothing stands out: no role is in doubt, no rule was found, and no column's fills are mere guesses."
+    )
+    return Page("Imputation report", lead, [Section("What needs attention", blocks or [calm]), *sections])
 
 
 def _fills_figure(schema: Schema, cells: Bools, matrix: Floats) -> Any:
-    counts = (cells & ~np.isnan(matrix)).sum(axis=0)
-    shown = [j for j in np.argsort(-counts, kind="stable") if _FEWEST_FILLS <= counts[j] < len(cells)]
+    counts, seen = ((marks & ~np.isnan(matrix)).sum(axis=0) for marks in (cells, ~cells))
+    shown = [j for j in np.argsort(-counts, kind="stable") if min(counts[j], seen[j]) >= _FEWEST_FILLS]
     if not (shown := shown[:_MOST_PANELS]):
         return None
     n_rows = -(-len(shown) // 3)
@@ -140,15 +183,7 @@ def _panel(axes: Any, column: Column, values: Floats, is_fill: Bools) -> None:
         labels = [_short(column.levels[code], 12) for code in common]
         axes.set_xticks(range(len(common)), labels, rotation=45 if len("".join(labels)) > 16 else 0)
         return
-    # The end bins take in the tails, so that no outlier shows or flattens the rest.
-    low, high = np.quantile(values, [0.01, 0.99])
-    edges = np.histogram_bin_edges([low, high], 15)
-    if column.whole:
-        step = max(1, np.ceil((high - low) / 15))
-        edges = np.arange(np.floor(low) - 0.5, high + step + 0.5, step)
-    for label, group, colour, _ in groups:
-        shares = 100 * np.histogram(np.clip(group, low, high), edges)[0] / len(group)
-        axes.stairs(shares, edges, fill=True, alpha=0.6, color=colour, label=label)
+    draw_histograms(axes, [group[:3] for group in groups])
 
 
 def _short(label: Any, most: int = 24) -> str:
