@@ -23,7 +23,7 @@ def weak_columns(errors: pd.Series, *, draws: bool) -> list[str]:
         "a value picked at random from the column" if draws else "the column's mean, or its commonest label"
     )
     return [
-        f"The other columns say next to nothing about {listing(weak, _MOST_NAMED)}. A fill there is no better "
+        f"The other columns say next to nothing about {listing(weak, _MOST_NAMED)}. A fill there is hardly better "
         f"than {plain}, so do not read it as a fact about the patient."
     ]
 

@@ -56,7 +56,7 @@ def draw_histograms(axes: Any, groups: list[tuple[str, Floats, str]]) -> None:
                 share, size = 100 * count / len(values), min(width, gap / 2)
                 axes.bar(place, share, size, color=colour, alpha=0.6, hatch="////", edgecolor="white")
                 tails[place] = name
-    axes.locator_params(axis="x", nbins=5)
+    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10], integer=bool(width >= 1))
     margin = 0.06 * (edges[-1] - edges[0])
     low, high = (
         edges[0] + margin * ("lower" in tails.values()),

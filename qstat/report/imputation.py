@@ -62,7 +62,10 @@ def plot_fills(table: Any, filled: Any, schema: Schema | None = None) -> Any:
 
 def imputation_page(model: Model, table: Any, filled: Any, *, refit: bool = True) -> Page:
     """Without `refit`, the model must not have learned from `table`, as it is tested on hidden cells of it."""
-    cells, errors = model.schema.mask(table), model.oob_errors.rename(columns={"oob_error": "error"})
+    cells, errors = (
+        _filled_cells(model.schema, table, filled),
+        model.oob_errors.rename(columns={"oob_error": "error"}),
+    )
     errors = errors.assign(blanks=cells.sum(axis=0)).query("rounds > 0 and blanks > 0")
     trace = model.trace.pivot(index="column", columns="round", values="oob_error").reindex(errors.index)
     draws = not model.learner.unfit_for_pooling and model.preset != "paper"
@@ -78,6 +81,11 @@ def imputation_page(model: Model, table: Any, filled: Any, *, refit: bool = True
     ]
     doubts = weak_columns(errors["error"], draws=draws) + doubts + table_doubts(model.schema, table, cells)
     return _page(cells, "", doubts, model.rules, sections)
+
+
+def _filled_cells(schema: Schema, table: Any, filled: Any) -> Bools:
+    """A blank stays where its column does not apply."""
+    return schema.mask(table) & ~np.isnan(schema.read(filled, warn=False).matrix)
 
 
 def _calibration(model: Model, table: Any, *, refit: bool) -> tuple[list[str], list[Any]]:
@@ -181,7 +189,10 @@ def _panel(axes: Any, column: Column, values: Floats, is_fill: Bools) -> None:
             shares = 100 * (group[:, None] == common).mean(axis=0)
             axes.bar(np.arange(len(common)) + offset, shares, 0.4, color=colour, label=label)
         labels = [_short(column.levels[code], 12) for code in common]
-        axes.set_xticks(range(len(common)), labels, rotation=45 if len("".join(labels)) > 16 else 0)
+        slanted = (
+            {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if len("".join(labels)) > 16 else {}
+        )
+        axes.set_xticks(range(len(common)), labels, fontsize=8, **slanted)
         return
     draw_histograms(axes, [group[:3] for group in groups])
 

@@ -65,7 +65,7 @@ class Calibration:
 
 def _errors(filling: Filling, model: OutOfBag) -> Errors:
     column, coding, rows = model.column, filling.coding, filling.observed(model.column)
-    kept, least = _thinned(filling.table, rows)
+    kept, least = thinned(filling.table, rows)
     rows, predictions, variances = rows[kept], model.predictions[kept], model.variances[kept]
     residuals = filling.coded[rows, coding.outputs_of(column)] - predictions
     squared = float(np.square(residuals).sum(dtype=np.float64)) / len(rows)
@@ -79,7 +79,7 @@ def _errors(filling: Filling, model: OutOfBag) -> Errors:
     return Errors(column, model.case, scale, Residuals.fit(predictions[:, 0], standard, values, least))
 
 
-def _thinned(table: EncodedTable, rows: Ints) -> tuple[slice | Ints, int]:
+def thinned(table: EncodedTable, rows: Ints) -> tuple[slice | Ints, int]:
     """The places in `rows` to learn from, and how many of those are sure to hold five patients."""
     visits = table.visits
     if not visits or (visits.time is None and table.n_units == table.n_rows):

@@ -13,6 +13,7 @@ from qstat.dpp.classical import as_sampler
 from qstat.dpp.subsets import Batching, uses_chance
 from qstat.errors import InputError
 from qstat.hashing import scramble
+from qstat.imputation.calibration.margins import margins
 from qstat.imputation.engine.agreeing import agreements
 from qstat.imputation.engine.chain import Chain, Fitted, Trace, run_chain
 from qstat.imputation.engine.filling import Filling, with_deductions
@@ -87,6 +88,7 @@ class Learner(ABC):
         self.restricted = chosen_predictors(prepared.schema, options)
         self.barred = barred_columns(self.n_modelled, self.restricted, self.rules)
         self.unlike = unlike_rows(self.rules, given.values, table.values, table.draw_keys)
+        self.margins = list(margins(self.rules, given)) if self.is_private else []
         self.coding, self.first = self.first_fill(n_levels, threads)
 
     @classmethod
@@ -165,7 +167,7 @@ class Learner(ABC):
                 schedule, filling, self.dims_for, seed, resample=uses_chance(self.sampler)
             )
         agreed = agreements(self.clustering, targets, pooled=self.settings.n_donors is None)
-        schedule = itertools.chain(schedule, map(Fitted, agreed))
+        schedule = itertools.chain(schedule, map(Fitted, agreed), map(Fitted, self.margins))
         steps, trace = run_chain(schedule, filling, self.settings.max_iter, threads, keep=keep)
         filling.settle()
         return Run(

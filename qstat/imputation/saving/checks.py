@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from qstat.imputation.calibration.margins import Margins
 from qstat.imputation.calibration.numbers import Residuals
 from qstat.imputation.calibration.quantiles import LOG_ODDS
 from qstat.imputation.calibration.step import Calibration
@@ -141,6 +142,11 @@ def _(step: Calibration, coding: Coding) -> None:
             sizes = [(coding.n_levels[column],), *[(max(1, len(shape.scores)),)] * 2]
         require([part.shape for part in shape] == sizes)
         require(isinstance(shape, Residuals) == (coding.n_levels[column] == 0))
+
+
+@check_step.register
+def _(step: Margins, coding: Coding) -> None:
+    require(len(step.columns) == 1, step.rounding.shape == LOG_ODDS.shape, step.ties.shape == (2,))
 
 
 @check_step.register

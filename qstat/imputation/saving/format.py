@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from qstat.imputation.calibration.margins import Margins
 from qstat.imputation.calibration.step import Calibration
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.clusters.history import History
@@ -160,6 +161,9 @@ _BY_GROUP = record(
     grouping=("grouping", _GROUPING),
     chains=("chains", listed(_OWN_CHAIN)),
 )
+_MARGINS = record(
+    Margins, columns=("columns", INTS), rounding=("rounding", FLOATS), ties=("ties", array("?"))
+)
 _STEP = one_of(
     {
         "agree": (Agree, _AGREE),
@@ -168,6 +172,7 @@ _STEP = one_of(
         "predict": (Predict, _PREDICT),
         "route": (Route, _ROUTE),
         "calibration": (Calibration, CALIBRATION),
+        "margins": (Margins, _MARGINS),
         "soften": (Soften, _SOFTEN),
         "decode": (Decode, _DECODE),
         "match": (Match, _MATCH),

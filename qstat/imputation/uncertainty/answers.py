@@ -9,6 +9,8 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.imputation.calibration.levels import level_at
+from qstat.imputation.calibration.margins import Margins
+from qstat.imputation.calibration.quantiles import quantiles_at
 from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.engine.beyond import Beyond
 from qstat.imputation.engine.chain import Chain
@@ -59,8 +61,25 @@ class Drawn:
 
     def intervals(self, table: EncodedTable, level: float) -> Floats:
         """(columns, 2, rows). Each holds its cell's fill."""
-        fills, ends = self._ends(table, np.array([1 - level, 1 + level]) / 2)
+        fills, ends = self._ends(table, levels := np.array([1 - level, 1 + level]) / 2)
+        for step in self.chain.steps:
+            if isinstance(step, Margins) and step.rounding.any():
+                self._allow_for_rounding(step, table, levels, ends[step.columns[0]])
         return np.stack([np.minimum(ends[:, 0], fills), np.maximum(ends[:, 1], fills)], axis=1)
+
+    def _allow_for_rounding(
+        self, margins: Margins, table: EncodedTable, levels: Floats, ends: Floats
+    ) -> None:
+        """Widen the (2, rows) `ends` of the cells that a formula settles."""
+        assert self.chain.rules
+        j = int(margins.columns[0])
+        rows, column = np.flatnonzero(np.isnan(table.values[j]) & (ends[0] == ends[1])), self.columns[j]
+        wider = ends[:, rows] + quantiles_at(np.tile(margins.rounding, (2, 1)), levels)[:, np.newaxis]
+        if step := 1.0 if column.whole else self.chain.rules.steps[j]:
+            wider = np.rint(wider / step) / round(1 / step)
+        ends[:, rows] = np.clip(
+            wider, np.minimum(column.low, ends[0, rows]), np.maximum(column.high, ends[0, rows])
+        )
 
     def _ends(self, table: EncodedTable, levels: Floats) -> tuple[Floats, Floats]:
         """The fills, and the quantiles at `levels`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.calibration.levels import Reliability
+from qstat.imputation.calibration.margins import NO_TIES, ties_among
 from qstat.imputation.calibration.numbers import Distributions, Residuals
 from qstat.imputation.calibration.quantiles import levels_at
 from qstat.imputation.calibration.step import Calibration, Errors
@@ -43,6 +44,7 @@ class Forecast:
         steps = [snapshot if step is calibration else step for step in chain.steps]
         self.filling = filling = replace(chain, steps=steps).replay(table)
         self._predictions, self._errors, self._rules = snapshot.coded, calibration.by_column, chain.rules
+        self._ties = ties_among(chain.steps)
         filling.pending |= filling.blank  # So that limits follow from the observed cells, and not from fills.
 
     def uncertain(self, column: int) -> Bools:
@@ -59,7 +61,9 @@ class Forecast:
                 predictions[:, 0], squared, errors.scale.squared, filling.coding, column
             )
             theirs = None if limits is None else (limits[0][own], limits[1][own])
-            found[:, own] = lawful_quantiles(cells, described, theirs, levels[:, own])
+            found[:, own] = lawful_quantiles(
+                cells, described, theirs, self._ties.get(column, NO_TIES), levels[:, own]
+            )
         return found
 
     def probabilities(self, column: int, rows: Ints) -> Floats:
@@ -93,14 +97,17 @@ class Forecast:
 
 
 def lawful_quantiles(
-    cells: Distributions, described: Column, limits: tuple[Floats, Floats] | None, levels: Floats
+    cells: Distributions, described: Column, limits: tuple[Floats, Floats] | None, ties: Bools, levels: Floats
 ) -> Floats:
-    """`levels` and the result are (any, cells). The distributions are cut at the `limits` that rules set."""
+    """`levels` and the result are (any, cells).
+
+    What lies beyond a limit that rules set is cut off. It moves to the limit instead where values are found
+    there: at the ends of the column's own range, and on the sides that have `ties`.
+    """
     low, high = limits or (described.low, described.high)
     if limits:
-        # What lies beyond the column's own range belongs at its end, as the errors were measured so.
-        below = np.where(low == described.low, 0, levels_at(cells.curves, limits[0]))
-        above = np.where(high == described.high, 1, levels_at(cells.curves, limits[1]))
+        below = np.where(ties[0] | (low == described.low), 0, levels_at(cells.curves, limits[0]))
+        above = np.where(ties[1] | (high == described.high), 1, levels_at(cells.curves, limits[1]))
         levels = below + levels * (above - below)
     found = np.array([cells.quantiles(level) for level in levels])
     return np.clip(np.rint(found) if described.whole else found, low, high)

@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from qstat.arrays import Floats, Ints
+from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.calibration.levels import Reliability, level_at
+from qstat.imputation.calibration.margins import NO_TIES, ties_among
 from qstat.imputation.calibration.numbers import Residuals
 from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.draws import Match, Matcher
@@ -26,11 +27,12 @@ class _SmoothMatch(Match):
     """It draws from the distribution of all donors' errors at the row's prediction."""
 
     described: Column
+    ties: Bools
     shapes: dict[int, Residuals | Reliability] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, match: Match, described: Column) -> Self:
-        return cls(match.matchers, match.n_donors, match.seed, described)
+    def of(cls, match: Match, described: Column, ties: Bools) -> Self:
+        return cls(match.matchers, match.n_donors, match.seed, described, ties)
 
     def _drawn(self, matcher: Matcher, filling: Filling, column: int, rows: Ints) -> Floats:
         coding, donors = filling.coding, matcher.donors
@@ -43,7 +45,9 @@ class _SmoothMatch(Match):
             return level_at(found, chances)
         squared = np.square(expected_sizes(donors.spread, filling.coded, rows)) + 1e-18
         cells = shape.around(predictions[:, 0], squared, np.inf, coding, column)
-        return lawful_quantiles(cells, self.described, filling.limits(column, rows), chances[np.newaxis])[0]
+        return lawful_quantiles(
+            cells, self.described, filling.limits(column, rows), self.ties, chances[np.newaxis]
+        )[0]
 
     def _shape(self, donors: Donors, filling: Filling, column: int) -> Residuals | Reliability:
         if self.described.levels:
@@ -57,8 +61,9 @@ def smoothed(chain: Chain, columns: Sequence[Column]) -> Chain:
     """The paper's chain, which has no Gaussian, keeps its donors."""
     if not chain.start.groups:
         return chain
+    ties = ties_among(chain.steps)
     steps = [
-        _SmoothMatch.of(step, columns[step.columns[0]])
+        _SmoothMatch.of(step, columns[step.columns[0]], ties.get(int(step.columns[0]), NO_TIES))
         if isinstance(step, Match) and step.columns[0] < len(columns)
         else step
         for step in chain.steps
