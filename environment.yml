@@ -31,6 +31,7 @@ dependencies:
   - r-knitr
   - r-lintr
   - r-mass
+  - r-recipes
   - r-remotes
   - r-reticulate
   - r-rmarkdown

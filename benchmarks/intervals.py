@@ -14,7 +14,7 @@ import qstat
 from benchmarks.common import parser_for, run_parts
 from benchmarks.tables import SOURCES, read
 from qstat.compare.masking import Hidden, hide_cells
-from qstat.compare.scores import interval_scores, own_quantiles
+from qstat.compare.scores import interval_scores, or_own_quantiles
 from qstat.imputation.calibration.step import Calibration
 from qstat.imputation.uncertainty.tables import level_label
 
@@ -44,14 +44,11 @@ def imputer_for(options: argparse.Namespace, name: str | None = None) -> Any:
 
 def scored(hidden: Hidden, low: pd.DataFrame, high: pd.DataFrame) -> pd.DataFrame:
     """A cell that a method leaves blank gets its column's own quantiles."""
-    plain = own_quantiles(hidden.table, LEVEL)
-    numbers = hidden.table.select_dtypes("float").columns
-    ends = (
-        other.assign(**end[numbers].fillna(other[numbers]))
-        for end, other in zip((low, high), plain, strict=True)
+    own, plain = (
+        interval_scores(hidden.truth, *or_own_quantiles(ends, hidden.table, LEVEL), hidden.cells, LEVEL)
+        for ends in ([low, high], [hidden.table] * 2)
     )
-    cells = interval_scores(hidden.truth, *ends, hidden.cells, LEVEL)
-    return cells.assign(plain=interval_scores(hidden.truth, *plain, hidden.cells, LEVEL)["score"].to_numpy())
+    return own.assign(plain=plain["score"].to_numpy())
 
 
 def measured(options: argparse.Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -124,7 +121,7 @@ def against_mice(options: argparse.Namespace) -> pd.DataFrame:
             # mice gets whichever rule for quantiles scores better.
             tried = (np.quantile(draws, [0.05, 0.95], axis=0, method=rule) for rule in ("linear", "weibull"))
             frames = ([pd.DataFrame(end, columns=draws[0].columns) for end in ends] for ends in tried)
-            scores = (scored(hidden, *ends) for ends in frames)
+            scores = (scored(hidden, *(hidden.table.assign(**end) for end in ends)) for ends in frames)
             found[f"mice {method}"] = min(scores, key=lambda cells: cells["score"].mean())
         rows[name] = {"hidden": mechanism} | {
             label: f"{cells['score'].sum() / cells['plain'].sum():.3f} ({cells['covers'].mean():.0%})"

@@ -21,7 +21,9 @@ compare_imputers(
   categorical = NULL,
   seed = NULL,
   threads = 1,
-  progress = interactive()
+  progress = interactive(),
+  clusters = NULL,
+  time = NULL
 )
 
 compare_regressors(
@@ -55,15 +57,16 @@ compare_regressors(
 
 \item{file}{Where to write the report, one self-contained HTML page that holds no row of the table.}
 
-\item{mechanism, share}{How cells are hidden, and what share of them: \code{"pattern"}, \code{"panels"}, \code{"MCAR"}, \code{"MAR"} or
-\code{"MNAR"}. By default they copy the table's own patterns of blanks, or are \code{"MCAR"} if it has few.}
+\item{mechanism, share}{How cells are hidden, and what share of them: \code{"pattern"}, \code{"panels"}, \code{"MCAR"}, \code{"MAR"},
+\code{"MNAR"} or, in a long table, \code{"dropout"}. By default they copy the table's own patterns of blanks, or are
+\code{"MCAR"} if it has few.}
 
 \item{protocol}{With a target, \code{"folds"} fits each imputer inside \code{n_folds} folds; \code{"whole"} and \code{"paper"}
 fill the whole table first.}
 
 \item{n_repeats, n_folds}{How often the comparison is repeated, and the folds in each repetition.}
 
-\item{exclude, categorical, seed, progress}{See \link{imputation_options}.}
+\item{exclude, categorical, clusters, time, seed, progress}{See \link{imputation_options}.}
 
 \item{threads}{The threads that each method gets.}
 

@@ -7,7 +7,7 @@
 \alias{plot.dpp_imputer}
 \title{Fit an imputer, and fill new rows with it}
 \usage{
-dpp_imputer(data, method = "detdpp-missforest", ...)
+dpp_imputer(data, method = "detdpp-missforest", ..., patient_values = FALSE)
 
 \method{predict}{dpp_imputer}(object, newdata, ..., where = NULL, threads = NULL)
 
@@ -22,6 +22,9 @@ dpp_imputer(data, method = "detdpp-missforest", ...)
 with a prediction, and MICE with a donor's value. The \code{det} forms use no chance.}
 
 \item{...}{For \code{dpp_imputer()}, any of the \link{imputation_options}. For \code{plot()}, graphical parameters.}
+
+\item{patient_values}{Keep even an imputer that holds single patients' values, as the paper's preset does.
+Without this, it is refused with the reason. Guard it as you do the table.}
 
 \item{object, x}{A fitted imputer.}
 
@@ -39,7 +42,8 @@ filled.
 }
 \description{
 The imputer learns a model for every column, so new rows may have blanks anywhere. It survives \code{\link[=saveRDS]{saveRDS()}},
-and \code{\link[=qstat_save]{qstat_save()}} writes it for Python. It holds values of the training table, so guard it as you do that.
+and \code{\link[=qstat_save]{qstat_save()}} writes it for Python. It holds each column's range, and otherwise only summaries of five or
+more rows.
 }
 \examples{
 imputer <- dpp_imputer(airquality[-(1:10), ])

@@ -18,8 +18,19 @@ within the observed range. An end may be a one-sided formula: \code{list(diastol
 \item{\code{only_if}}{Columns that apply only where a condition holds, such as
 \code{list(cigarettes = ~ smoker == "yes")}. Elsewhere they stay \code{NA}, or take a value given beside it:
 \code{list(~ smoker == "yes", 0)}. \code{TRUE} says that a column applies to every row.}
+\item{\code{censored}}{Columns whose cells such as \code{"<0.1"} are replaced with a value beyond their limit. By
+default such cells inform the other fills, and stay as typed.}
+\item{\code{predictors}}{The only columns that a column's model reads, such as \code{list(ldl = c("age", "hdl"))} or
+\code{list(ldl = ~ age + hdl)}.}
+\item{\code{by}}{Columns whose groups, such as the arms of a trial, are each filled by models of their own.}
 \item{\code{find_rules}}{Whether to keep also to the formulas, orders and conditions that the observed rows show
 beyond chance. By default, \code{TRUE}.}
+\item{\code{clusters}}{The patient's id, where a patient has several rows, or that of a site. Several are
+outermost first, such as \code{c("site", "patient")}. By default it is found from the table. \code{FALSE} treats rows
+as independent. See \code{vignette("visits", "qstat")}.}
+\item{\code{time}}{When each row was recorded: numbers, dates, an ordered factor, or labels such as "Week 2". By
+default it is found with the clusters. \code{FALSE} says that a cluster's rows have no order.}
+\item{\code{lookahead}}{Whether later visits may fill earlier ones. By default they may, except in \code{\link[=dpp_imputer]{dpp_imputer()}}.}
 \item{\code{sampler}}{\code{"deterministic"}, \code{"dpp"}, \code{"uniform"}, \code{"bootstrap"} or a \code{\link[=quantum_sampler]{quantum_sampler()}}, in place
 of the method's own.}
 \item{\code{preset}}{\code{"paper"} gives the published algorithm and settings.}

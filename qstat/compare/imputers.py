@@ -41,6 +41,7 @@ PROTOCOLS = {
 }
 _REHEARSAL_ROWS, _REHEARSAL_COLUMNS = 200, 4
 _SINGLE_PRECISION = 1e-5
+_LEVEL, _INTERVAL_RUNS, _RUN_ROWS = 0.9, 12, 50
 
 
 class Filled(NamedTuple):
@@ -141,10 +142,28 @@ class _Repeat:
             "energy_distance": scores.energy_distance(hidden.truth, fills, hidden.cells),
             "time": filled.seconds,
         }
+        result.scores |= _interval_scores(filled.imputer, hidden)
         if rerun:
             again = _fill(method, hidden.table, self.seed + 1, self.n_jobs, reseed=True).table
             result.scores["variation"] = _variation(hidden, fills, _fills_only(again, hidden))
         return filled, result
+
+
+def _interval_scores(imputer: Any, hidden: Hidden) -> dict[str, float]:
+    """Of a method that has `predict_interval`. Mean fill, and any cell left blank, has its column's quantiles."""
+    # Runs of rows, which keep patients together, from all over the table.
+    runs = np.arange(len(hidden.cells)) // _RUN_ROWS
+    rows = np.flatnonzero(runs % (runs[-1] // _INTERVAL_RUNS + 1) == 0)
+    given = hidden.table.iloc[rows]
+    if isinstance(imputer, MeanFill):
+        own = [given, given]
+    elif hasattr(imputer, "predict_interval") and getattr(imputer, "preset", None) != "paper":
+        own = [like(end, given) for end in imputer.predict_interval(given.copy(), _LEVEL)]
+    else:
+        return {}
+    low, high = scores.or_own_quantiles(own, hidden.table, _LEVEL)
+    cells = scores.interval_scores(hidden.truth.iloc[rows], low, high, hidden.cells[rows], _LEVEL)
+    return {"interval_score": cells["score"].mean(), "coverage_gap": abs(cells["covers"].mean() - _LEVEL)}
 
 
 def _changes_observed(filled: pd.DataFrame, given: pd.DataFrame) -> bool:

@@ -27,6 +27,17 @@ METRICS = {
         "Energy distance between true and filled rows. Methods that draw observed values tend to do "
         "better here, and worse on cell error.",
     ),
+    "interval_score": Metric(
+        "Interval score",
+        "Score of 90% intervals",
+        "For methods that give intervals: their width, plus 20 times any distance by which a hidden number lies "
+        "outside, in column SDs. Mean fill stands for each column's own quantiles.",
+    ),
+    "coverage_gap": Metric(
+        "Coverage gap",
+        "Coverage gap of 90% intervals",
+        "How far the share of hidden numbers inside their intervals is from 0.9, above or below.",
+    ),
     "auc": Metric(
         "AUC", "Downstream AUC", "Held-out AUC of XGBoost, at its defaults, on the filled table.", True
     ),

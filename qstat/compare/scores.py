@@ -1,5 +1,6 @@
 """How close fills come to the truth. `truth` and `filled` are data frames; `hidden` marks the cells."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -67,11 +68,11 @@ def interval_scores(truth: Any, low: Any, high: Any, hidden: Any, level: float) 
     return pd.DataFrame(scores, pd.Index(rows.astype(int), name="row"))
 
 
-def own_quantiles(table: pd.DataFrame, level: float) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The interval that knows nothing of the row: each number's blanks get its observed quantiles."""
+def or_own_quantiles(ends: Sequence[pd.DataFrame], table: pd.DataFrame, level: float) -> list[pd.DataFrame]:
+    """The low and high `ends`, in which a blank number has the quantile of its column in `table`."""
     numbers = table.select_dtypes("float")
-    low, high = (table.fillna(numbers.quantile(share)) for share in ((1 - level) / 2, (1 + level) / 2))
-    return low, high
+    shares = (1 - level) / 2, (1 + level) / 2
+    return [end.fillna(numbers.quantile(share)) for end, share in zip(ends, shares, strict=True)]
 
 
 def energy_distance(truth: Any, filled: Any, hidden: Any) -> float:

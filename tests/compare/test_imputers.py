@@ -32,7 +32,20 @@ def test_our_imputer_beside_all_the_controls():
     result = compare_imputers(TABLE, "died", methods=["detdpp-missforest", "dpp-mice"], n_repeats=2)
     assert list(result.table) == ["method", "repeat", "metric", "value"]
     assert result.methods[2:] == ["uniform control", "mean fill", "no imputation", "mask alone"]
-    assert result.metrics == ["rmse", "wrong_categories", "energy_distance", "auc", "variation", "time"]
+    intervals = ["interval_score", "coverage_gap"]
+    assert result.metrics == [
+        "rmse",
+        "wrong_categories",
+        "energy_distance",
+        *intervals,
+        "auc",
+        "variation",
+        "time",
+    ]
+    assert (
+        means(result).loc["detdpp-missforest", "interval_score"]
+        < means(result).loc["mean fill", "interval_score"]
+    )
     scores = means(result)
     assert scores.loc["detdpp-missforest", "rmse"] < 0.8 * scores.loc["mean fill", "rmse"]
     assert scores.loc["detdpp-missforest", "variation"] == 0 < scores.loc["dpp-mice", "variation"]

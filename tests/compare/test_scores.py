@@ -7,6 +7,7 @@ from scipy import stats
 
 from qstat.compare import energy_distance, hide, rmse, wrong_categories
 from qstat.compare.encoding import Encoding
+from qstat.compare.scores import interval_scores
 from qstat.errors import InputError
 from tests.compare.tables import patients
 
@@ -55,3 +56,11 @@ def test_many_levels_are_encoded_without_a_second_copy():
     assert peak < 1.3 * 4 * matrix.size
     np.testing.assert_array_equal(matrix[1:, :400], pd.get_dummies(table["code"])[1:])
     assert np.isnan(matrix[0, :400]).all()
+
+
+def test_the_interval_score_by_hand():
+    truth = pd.DataFrame({"x": [-2.0, 2.0, -2.0, 2.0], "label": list("abab")})
+    low, high = truth.assign(x=[-3.0, -1.0, 0.0, 0.0]), truth.assign(x=[1.0, 1.0, 0.0, 0.0])
+    cells = interval_scores(truth, low, high, [[True, True], [True, False], *[[False, False]] * 2], 0.9)
+    assert cells["covers"].tolist() == [True, False]
+    assert cells["score"].tolist() == pytest.approx([4 / 2, (2 + 20 * 1) / 2])

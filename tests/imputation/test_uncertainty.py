@@ -278,3 +278,16 @@ def test_smoothed_quantiles_are_unbiased_for_logistic_errors():
 def test_smoothed_quantiles_cannot_give_back_fewer_than_five_rows(size):
     weights = smoothed_quantiles(np.eye(size), 5)
     assert np.unique(weights.round(12), axis=0, return_counts=True)[1].min() >= 5
+
+
+def test_intervals_allow_for_rounding_in_a_formula_and_for_ties_with_a_limit():
+    rng = np.random.default_rng(0)
+    height, weight, years = rng.normal(1.7, 0.1, 1500), rng.normal(80, 12, 1500), rng.uniform(1, 10, 1500)
+    truth = pd.DataFrame({"height": height.round(3), "weight": weight.round(1), "years": years})
+    truth["bmi"] = (weight / height**2).round(1)
+    truth["relapse"] = years * np.minimum(rng.uniform(0, 2, 1500), 1)
+    imputer = qstat.DPPMissForest(derived={"bmi": "weight / height**2"}, bounds={"relapse": (None, "years")})
+    new, names = truth[1000:], ["weight", "relapse"]
+    low, high = imputer.fit(truth[:1000]).predict_interval(new.assign(weight=np.nan, relapse=np.nan))
+    assert ((low <= new + 1e-6) & (new - 1e-6 <= high))[names].mean().min() > 0.87
+    assert (high - low)["weight"].max() < 0.5

@@ -28,6 +28,11 @@ class Distributions(NamedTuple):
     ends: Floats  # (2,) the lowest and highest value, if many rows have it
     heaps: Floats  # (cells, 2) the chance of each
 
+    @property
+    def widths(self) -> Floats:
+        """Of the middle 90%."""
+        return self.curves[:, -3] - self.curves[:, 2]
+
     def quantiles(self, levels: Floats) -> Floats:
         """Each cell's at its own level."""
         values = np.where(levels < self.heaps[:, 0], self.ends[0], quantiles_at(self.curves, levels))

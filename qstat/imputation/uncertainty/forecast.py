@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from qstat.kernels import Threads
 from qstat.tables import Column
 
 _UNFORESEEN = 1.15  # A blank that keeps its first fill errs by this much of the Gaussian's variance.
+_NEAR_TIE = 0.1  # of a 90% interval. A prediction's own error blurs a tie by about this much.
 
 
 def calibration_of(chain: Chain) -> Calibration | None:
@@ -110,4 +112,6 @@ def lawful_quantiles(
         above = np.where(ties[1] | (high == described.high), 1, levels_at(cells.curves, limits[1]))
         levels = below + levels * (above - below)
     found = np.array([cells.quantiles(level) for level in levels])
+    for end in compress((low, high), ties if limits else ()):
+        found = np.where(np.abs(found - end) < _NEAR_TIE * cells.widths, end, found)
     return np.clip(np.rint(found) if described.whole else found, low, high)
