@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +12,10 @@ from typing import Any, Self
 import pandas as pd
 
 from qstat.atomic import draft_of
-from qstat.errors import InputError, QstatError, require
+from qstat.errors import InputError, QstatError, QstatWarning, require
 from qstat.partitioned.survey import Survey
 from qstat.partitioned.tasks import dd, delayed, merged, shared
+from qstat.tables.files.parquet import NANOSECOND_YEARS
 
 pa = require("pyarrow", "dask")
 datasets = require("pyarrow.dataset", "dask")
@@ -97,14 +99,33 @@ def check_output(path: str | os.PathLike[str]) -> None:
 
 def _open(folder: Path) -> Any:
     """Arrow would read a folder site=007 as the number 7, so such a column is declared as text."""
-    dataset = datasets.dataset(folder, format="parquet", partitioning="hive")
+    form = _parquet_format(folder)
+    dataset = datasets.dataset(folder, format=form, partitioning="hive")
     names = {name for file in dataset.files for name in Path(file).relative_to(folder).parent.parts}
     padded = {name.partition("=")[0] for name in names if re.fullmatch(r"[^=]+=0\w+", name)}
     if not padded:
         return dataset
     keys = [key.with_type(pa.string()) if key.name in padded else key for key in dataset.partitioning.schema]
     layout = datasets.partitioning(pa.schema(keys), flavor="hive")
-    return datasets.dataset(folder, format="parquet", partitioning=layout)
+    return datasets.dataset(folder, format=form, partitioning=layout)
+
+
+def _parquet_format(folder: Path) -> Any:
+    """Arrow reads old INT96 times in nanoseconds, in which a date such as 9999-12-31 wraps round to another."""
+    coarse = datasets.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+    for file in datasets.dataset(folder, format=coarse).get_fragments():
+        old = [leaf.path for leaf in file.metadata.schema if leaf.physical_type == "INT96"]
+        names = [name for name in old if name in file.physical_schema.names]
+        for batch in file.to_batches(columns=names) if names else ():
+            for name, column in zip(names, batch.columns, strict=True):
+                micro = column.drop_null().cast("int64").to_numpy()
+                if ((micro < NANOSECOND_YEARS[0]) | (micro >= NANOSECOND_YEARS[1])).any():
+                    reason = f"Column {name!r} has years before 1678 or after 2261"
+                    warnings.warn(
+                        f"{reason}, so old-style times are read to the microsecond.", QstatWarning, 2
+                    )
+                    return coarse
+    return "parquet"
 
 
 def _counting_order(name: str) -> list[Any]:

@@ -209,3 +209,11 @@ def test_stopping_a_worker_loses_no_row(tmp_path, running):
         folder.write(filled.map_partitions(stop_own_worker_once, meta=filled), tmp_path / "out")
         assert stopped.read_text() not in client.nthreads()
     assert_frame_equal(pd.read_parquet(tmp_path / "out"), qstat.impute(table))
+
+
+def test_a_far_date_in_old_style_times_is_carried(tmp_path):
+    table = patients().assign(ends=np.array(["9999-12-31", "2020-01-02"] * 200, "M8[us]"))
+    (tmp_path / "in").mkdir()
+    table.to_parquet(tmp_path / "in" / "a.parquet", use_deprecated_int96_timestamps=True)
+    assert command("impute", tmp_path / "in", "-o", tmp_path / "out") == 0
+    assert pd.read_parquet(tmp_path / "out")["ends"].dt.year.tolist() == [9999, 2020] * 200

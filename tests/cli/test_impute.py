@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import qstat
 from qstat.cli import main
 from qstat.datasets.clinic import clinic
 
@@ -66,3 +67,20 @@ def test_refusals_write_nothing(words, message, capsys):
     assert impute(f"in.csv {words}") == 1
     assert message in capsys.readouterr().err
     assert [path.read_bytes() for path in Path().iterdir()] == [before]
+
+
+def test_the_papers_model_is_saved_only_on_request(tmp_path, capsys):
+    qstat.datasets.clinic(80).to_csv(tmp_path / "in.csv", index=False)
+    words = [
+        "impute",
+        f"{tmp_path}/in.csv",
+        "-o",
+        f"{tmp_path}/out.csv",
+        "--paper",
+        "--save",
+        f"{tmp_path}/model",
+    ]
+    assert main(words) != 0
+    assert "--patient-values" in capsys.readouterr().err and len(list(tmp_path.iterdir())) == 1
+    assert main([*words, "--patient-values"]) == 0
+    assert qstat.load(tmp_path / "model").preset == "paper"

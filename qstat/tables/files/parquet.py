@@ -9,7 +9,7 @@ import pandas as pd
 from qstat.errors import require
 from qstat.tables.files.origin import Changes, Origin, warn
 
-_NANOSECOND_YEARS = np.array(["1678", "2262"], "M8[us]").view(np.int64)
+NANOSECOND_YEARS = np.array(["1678", "2262"], "M8[us]").view(np.int64)
 
 
 class ParquetFile(Origin):
@@ -41,7 +41,7 @@ class ParquetFile(Origin):
         for name in old.intersection(self.table.column_names):
             fine, coarse = self.parquet.read_table(path, columns=[name])[0], self.table[name]
             nano, micro = (column.drop_null().cast("int64").to_numpy() for column in (fine, coarse))
-            if ((_NANOSECOND_YEARS[0] <= micro) & (micro < _NANOSECOND_YEARS[1])).all():
+            if ((NANOSECOND_YEARS[0] <= micro) & (micro < NANOSECOND_YEARS[1])).all():
                 self.table = self._with(self.table, name, fine)
             elif (nano != micro * 1000).any():
                 warn(f"Column {name!r} has years before 1678 or after 2261, so its nanoseconds are dropped.")
