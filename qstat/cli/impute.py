@@ -91,8 +91,8 @@ def run(options: argparse.Namespace) -> None:
             else multiple_page(imputations)
         )
         page.save(options.report)
-    schema = model.schema if model else imputations.schema
-    print(summary.describe(options, schema, len(table), *summary.counts(table, filled)))
+    fitted = model or imputations.fills
+    print(summary.describe(options, fitted.schema, fitted.rules, len(table), *summary.counts(table, filled)))
 
 
 def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
@@ -118,7 +118,9 @@ def _run_on_folder(options: argparse.Namespace, model: Any) -> None:
             save_model(model, options.save, patient_values=options.patient_values)
         left = folder.write(filled, options.output)
     modelled = [column.name for column in model.schema.modelled]
-    print(summary.describe(options, model.schema, folder.n_rows, pd.Series(counts, modelled), left))
+    print(
+        summary.describe(options, model.schema, model.rules, folder.n_rows, pd.Series(counts, modelled), left)
+    )
 
 
 def _check(options: argparse.Namespace) -> None:

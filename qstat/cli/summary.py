@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 _MOST_COLUMNS = 40
+_MOST_RULES = 10
 _WIDEST_NAME = 28
 
 
@@ -16,10 +17,16 @@ def counts(table: Any, filled: Any) -> tuple[Any, Any]:
     return pd.Series({name: changed(table[name], filled[name]).sum() for name in table}), filled.isna().sum()
 
 
-def describe(options: argparse.Namespace, schema: Any, n_rows: int, filled: Any, left: Any) -> str:
+def describe(
+    options: argparse.Namespace, schema: Any, rules: Any, n_rows: int, filled: Any, left: Any
+) -> str:
     times = f", {m} times" if (m := options.m or options.draws) else ""
     lines = [f"Filled {filled.sum():,} blank(s) in {(filled > 0).sum()} of {len(left)} columns{times}."]
     lines += _roles([column for column in schema.columns if column.name in left], filled)
+    told = rules.decisions if rules else []
+    lines += told[:_MOST_RULES]
+    if len(told) > _MOST_RULES:
+        lines.append(f"The page of --report lists {len(told) - _MOST_RULES} more rules.")
     if left.any():
         lines.append(f"Left {left.sum():,} blank(s) in {(left > 0).sum()} column(s).")
     written = filter(None, (f"{options.output} ({n_rows:,} row(s){times})", options.save, options.report))

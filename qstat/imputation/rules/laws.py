@@ -58,6 +58,9 @@ def laws_of(rules: Sequence[Rule], schema: Schema) -> tuple[list[Law], dict[int,
     for rule in rules:
         with naming(rule, schema):
             claims.append(_claim(rule, reader))
+        for leaf in leaves(claims[-1]) if rule.found else ():
+            if leaf[0] == "lookup":  # The table says nothing of a level that it lacks.
+                leaf[2][0] = np.nan
     applies = _conditions(rules, claims, schema)
     laws = []
     for rule, claim in zip(rules, claims, strict=True):

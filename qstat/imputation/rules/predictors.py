@@ -13,6 +13,9 @@ from qstat.imputation.rules.laws import columns_in, value_of
 from qstat.imputation.rules.rulebook import Rulebook
 from qstat.tables import Schema
 
+_LEAST_KEPT = 0.05
+_LEAST_BLANKS = 20  # Fewer say little of how such blanks arise.
+
 
 def chosen_predictors(schema: Schema, options: Options) -> dict[int, list[int]]:
     """The option `predictors`, by position."""
@@ -41,25 +44,26 @@ def barred_columns(n_columns: int, chosen: dict[int, list[int]], rules: Rulebook
 def unlike_rows(
     rules: Rulebook | None, given: Floats, deduced: Floats, keys: Callable[[], Ints]
 ) -> dict[int, Bools]:
-    """By column, the rows with a value that its model must not learn from, as the rows to fill are unlike them.
+    """For each deciding column, the rows that its model must not learn from, as the rows to fill are unlike them.
 
-    A condition settles a blank for some answers only, so such cells would tilt the model toward those answers.
-    And if blanks of a deciding column are mostly settled by an observed follow-up, those left are mostly rows
-    that the follow-up did not apply to. So only a like share of the rows that it applies to is learned from.
+    An observed follow-up settles a blank for one answer only, so such cells would tilt the model. And if most
+    blanks are settled so, those left are mostly rows that the follow-up did not apply to. So only a like share
+    of the rows that it applies to is learned from.
     """
     unlike = {}
-    for column, laws in rules.own.items() if rules else ():
+    for column in rules.own if rules and rules.applies else ():
         assert rules
-        is_category, blank = bool(rules.schema.modelled[column].levels), np.isnan(given[column])
+        blank = np.isnan(given[column])
         settled = blank & ~np.isnan(deduced[column])
-        if not settled.any() or not (is_category or any(law.rule.kind == "only_if" for law in laws)):
-            continue
-        unlike[column] = settled
-        conditions = [rules.applies[j] for j in rules.dependents(column)]
-        if is_category and (own := [tree for tree in conditions if columns_in(tree) == (column,)]):
-            applies = np.zeros_like(blank)
-            applies[~blank] = np.any([value_of(tree, given[:, ~blank]) for tree in own], axis=0)
-            if applies.any() and (~blank & ~applies).any() and (blank & ~settled).any():
-                kept = 1 - settled[blank].mean() / applies[~blank].mean()
+        conditions = [tree for tree in rules.applies.values() if columns_in(tree) == (column,)]
+        if settled.any() and conditions:
+            unlike[column], applies = settled, np.zeros_like(blank)
+            applies[~blank] = np.any([value_of(tree, given[:, ~blank]) for tree in conditions], axis=0)
+            if (
+                applies.any()
+                and (~blank & ~applies).any()
+                and np.count_nonzero(blank & ~settled) >= _LEAST_BLANKS
+            ):
+                kept = max(_LEAST_KEPT, 1 - settled[blank].mean() / applies[~blank].mean())
                 unlike[column] = settled | (applies & (uniforms(keys(), column) > kept))
     return unlike

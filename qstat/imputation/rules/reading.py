@@ -47,7 +47,11 @@ def written_name(name: Hashable) -> str:
     if isinstance(name, int):
         return f"x{name}"
     text = str(name)
-    is_plain = text.isascii() and text.isidentifier() and text[0] != "_" and not keyword.iskeyword(text)
+    is_plain = (
+        text.isascii()
+        and not text.startswith("_")
+        and all(part.isidentifier() and not keyword.iskeyword(part) for part in text.split("."))
+    )
     return text if is_plain and text not in _CONSTANTS else f"`{text}`"
 
 

@@ -113,11 +113,18 @@ def limits_of(book: Rulebook, column: int, known: Known, rows: Ints) -> tuple[Fl
 
 
 def deduced(book: Rulebook, values: Floats, limits: dict[int, Floats]) -> Floats:
-    """`values`, with each blank that has one lawful value filled. A cell that might not apply is left."""
+    """`values`, with the blanks filled that an equation or an observed follow-up settles."""
     known, blank = Known.of(values, limits), np.isnan(values)
     for column in book.order:
-        is_bounded = all(law.rule.option == "bounds" for law in book.own[column])
-        if not is_bounded and column not in book.applies and len(rows := np.flatnonzero(blank[column])):
+        if _is_deduced(book, column) and len(rows := np.flatnonzero(blank[column])):
             low, high = limits_of(book, column, known, rows)
             known.values[column, rows] = np.where(low == high, low, np.nan)
     return np.where(blank, known.values, values) if limits else known.values
+
+
+def _is_deduced(book: Rulebook, column: int) -> bool:
+    """A condition settles a blank for some answers only, so a forest would read the answer off the blanks left."""
+    is_category = [bool(each.levels) for each in book.schema.modelled]
+    equations = (law.columns for law in book.own[column] if law.rule.kind == "derived")
+    has_equation = any(len(columns) == 2 or not all(is_category[j] for j in columns) for columns in equations)
+    return column not in book.applies and (has_equation or bool(book.dependents(column)))

@@ -18,6 +18,7 @@ from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.tails import Tail
 from qstat.tables import Schema
 
+_MARGIN = 0.25  # of the usual range
 _FARTHER_FOUND = 12  # found rules that are consulted for a column, besides its own
 
 
@@ -142,10 +143,18 @@ class Rulebook:
         low, high = self.usual(column)
         return (low, high) if self.schema.modelled[column].levels else (0.0 if low >= 0 else -np.inf, np.inf)
 
+    def near(self, column: int) -> Range:
+        """A found rule that points far outside the usual range has met a typing error, and is passed over."""
+        (low, high), (least, most) = self.usual(column), self.signed(column)
+        if not all(law.rule.found for law in self.own[column]):
+            return least, most
+        margin = _MARGIN * (high - low)
+        return max(least, low - margin), min(most, high + margin)
+
     def possible(self, column: int) -> Range:
         """Only a declared rule is trusted to change a column's sign."""
         if self.schema.modelled[column].levels or all(law.rule.found for law in self.own[column]):
-            return self.signed(column)
+            return self.near(column)
         return -np.inf, np.inf
 
     def limits(self, column: int, known: Known, rows: Ints) -> tuple[Floats, Floats]:
@@ -158,7 +167,7 @@ class Rulebook:
         if column in known.limits:  # What follows from a value beyond a limit was never observed either.
             is_stuck |= ~np.isnan(known.limits[column][0, rows])
         stuck = np.flatnonzero(is_stuck)
-        for room in (self.signed, self.possible):
+        for room in (self.near, self.possible):
             if len(stuck):
                 ranges, conflicts = self.narrow(laws, known, rows[stuck], room)
                 least, most = ranges[column]

@@ -10,9 +10,11 @@ from qstat.imputation.rules.laws import Law, columns_in, laws_of, value_of
 from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.rulebook import Known, Rulebook
 from qstat.imputation.rules.search.equations import find_equations
-from qstat.imputation.rules.search.levels import find_constants, find_cuts, find_inapplicable, groups_of
+from qstat.imputation.rules.search.groups import groups_of
+from qstat.imputation.rules.search.levels import find_constants, find_cuts
 from qstat.imputation.rules.search.orders import find_orders
 from qstat.imputation.rules.search.sample import Sample, exceptions_allowed
+from qstat.imputation.rules.search.skips import find_inapplicable
 
 _LEAST_ROWS, _MOST_PREMISES = 10, 20
 

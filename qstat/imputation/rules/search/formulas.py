@@ -47,9 +47,10 @@ def formula(terms: list[Term], *, in_logs: bool) -> Rule | None:
             np.abs(slopes) * cells[others].std(axis=1),
         )
         rounding = errors[lead] + np.abs(slopes) @ errors[others]
-        if spreads.min() < _CLEAR_OF_ROUNDING * (rounding if noise > 1e-5 * spreads.min() else noise):
+        least = min(spreads.min(), cells[lead].std())
+        if least <= _CLEAR_OF_ROUNDING * (rounding if noise > 1e-5 * least else noise):
             continue
-        room = 0.4 * noise + 1e-9 * (abs(middle) + spreads.max())
+        room = 0.4 * noise + 1e-9 * abs(middle) + 1e-7 * spreads.max()
         parts = [(weight, terms[place].text) for weight, place in zip(weights, others, strict=True)]
         if in_logs:
             text = _product(parts, roundest(np.exp(middle - room), np.exp(middle + room)))
