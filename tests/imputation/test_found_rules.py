@@ -213,3 +213,37 @@ def test_no_rule_is_invented():
         )
         table = pd.DataFrame({f"c{j}": forms[rng.integers(5)](column) for j, column in enumerate(scores.T)})
         assert not found(hidden(table, table.columns, together=False)), seed
+
+
+def test_one_of_many_places_that_did_not_measure_something_is_filled(with_pregnancies):
+    places = np.where(with_pregnancies["sex"] == "male", "Leeds", np.resize(["Oslo", "Lyon"], 400))
+    assert not found(with_pregnancies.drop(columns="sex").assign(origin=places))
+
+
+def test_a_recoding_is_one_rule_and_says_nothing_of_a_new_level(people):
+    school = np.resize(["none", "primary", "college"], 400)
+    table = people[["age"]].assign(school=school, years=np.resize([0.0, 6, 16], 400))
+    assert found(table) == [
+        """derived={'years': "ifelse(school == 'college', 16, ifelse(school == 'none', 0, 6))"}"""
+    ]
+    new = pd.DataFrame({"age": 50.0, "school": ["college", "other"], "years": np.nan})
+    with pytest.warns(qstat.QstatWarning, match="not seen"):
+        filled = qstat.DPPMissForest().fit(table).transform(new)
+    assert filled["years"][0] == 16 and filled["years"][1] != 6
+
+
+def test_a_found_formula_does_not_pass_a_typing_error_on(people):
+    table = hidden(people, ["bmi"])
+    row = table.index[table["bmi"].isna()][0]
+    table.loc[row, "height"] = 17.0
+    assert qstat.impute(table).loc[row, "bmi"] < 60
+
+
+def test_no_rule_tells_of_a_few_patients():
+    rng = np.random.default_rng(9)
+    patient = np.arange(1200) // 20
+    table = pd.DataFrame({"patient_id": patient, "visit": np.arange(1200) % 20, "y": rng.normal(size=1200)})
+    table = table.assign(
+        rare=np.where(patient < 2, "yes", "no"), dose=np.where(patient < 2, 77.7, rng.gamma(9, 2, 1200))
+    )
+    assert found(table, clusters=False) and not found(hidden(table, ["y"]), clusters="patient_id")

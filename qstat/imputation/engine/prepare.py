@@ -103,8 +103,7 @@ def prepare(
 def with_rules(prepared: Prepared, marks: Floats, options: Options) -> Prepared:
     """`marks` is what `mark_limits` gave for the table."""
     table = prepared.table.with_limits(marks)
-    values = table.values[: len(prepared.n_blank)]
-    rules = gather_rules(prepared.schema, values, table.limits, prepared.rows, prepared.cells.T, options)
+    rules = gather_rules(prepared.schema, table, prepared.rows, prepared.cells.T, options)
     return replace(prepared, table=table, rules=rules)
 
 

@@ -4,8 +4,9 @@ import warnings
 
 import numpy as np
 
-from qstat.arrays import Bools, Floats, Ints
+from qstat.arrays import Bools, Ints
 from qstat.errors import QstatWarning
+from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.options import Options
 from qstat.imputation.rules.checking import checked
 from qstat.imputation.rules.declared import declared_rules, refuse_unsolvable, refuse_unsolvable_rows
@@ -15,15 +16,17 @@ from qstat.imputation.rules.search import find_rules
 from qstat.imputation.rules.search.sample import Sample
 from qstat.imputation.rules.tails import Tail
 from qstat.tables import Schema
+from qstat.tables.column import listing
 from qstat.wording import rule_setting
 
 _MOST_TOLD = 5
 
 
 def gather_rules(
-    schema: Schema, marked: Floats, limits: dict[int, Floats], rows: Ints, cells: Bools, options: Options
+    schema: Schema, table: EncodedTable, rows: Ints, cells: Bools, options: Options
 ) -> Rulebook | None:
-    """`marked` values and the `cells` to fill are (columns, rows). All is learned from the training `rows`."""
+    """`cells` has the (columns, rows) to fill. All is learned from the training `rows`."""
+    marked, limits = table.values[: len(schema.modelled)], table.limits
     rules, searches = declared_rules(schema, options), options.find_rules and options.preset != "paper"
     tails = [
         Tail.fit(
@@ -35,7 +38,8 @@ def gather_rules(
     if not (rules or searches or tails):
         return None
     values = without_marks(marked, limits)
-    sample = Sample(schema, values.take(rows, axis=1))
+    patients = table.visits.patients[rows] if table.visits and table.n_units < table.n_rows else None
+    sample = Sample(schema, values.take(rows, axis=1), patients)
     if rules:
         declared = Rulebook(schema, rules, sample.steps, tails)
         refuse_unsolvable(declared)
@@ -69,6 +73,15 @@ def _warn(book: Rulebook) -> None:
             f"Cells are left blank where a column is never observed: {told}"
             f"{f'; and {len(names) - _MOST_TOLD} more' * (len(names) > _MOST_TOLD)}. If it applies to everyone, "
             f"fill it with {rule_setting('only_if', names[0], True)}.",
+            QstatWarning,
+            2,
+        )
+    if coded := [
+        column.name for j, column in enumerate(book.schema.modelled) if column.na and j in book.applies
+    ]:
+        warnings.warn(
+            f"Where {listing(coded)} does not apply it gets no fill, so its codes under `na` stay there as typed. "
+            "Leave those rows out of its analysis.",
             QstatWarning,
             2,
         )

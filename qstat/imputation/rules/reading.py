@@ -87,8 +87,8 @@ class Reader:
         functions: dict[str, tuple[int, Any]] = {
             "ifelse": choose,
             "where": choose,
-            "pmin": (2, lambda *trees: ["minimum", *trees]),
-            "pmax": (2, lambda *trees: ["maximum", *trees]),
+            **dict.fromkeys(["min", "pmin"], (2, lambda *trees: ["minimum", *trees])),
+            **dict.fromkeys(["max", "pmax"], (2, lambda *trees: ["maximum", *trees])),
             "round": (2, _rounded),
             "I": (1, lambda tree: tree),
         }

@@ -175,7 +175,9 @@ def changed(before: pd.Series, after: pd.Series) -> Bools:
         return np.zeros(len(before), bool)
     both, differs = np.flatnonzero(~blank & given), blank & given
     old, new = before.array.take(both), after.array.take(both)
-    if not old.equals(new):
+    if isinstance(before.dtype, pd.StringDtype) and after.dtype.kind == "f":  # a censored column, now numbers
+        differs[both] = pd.to_numeric(np.asarray(old, object), errors="coerce") != np.asarray(new, float)
+    elif not old.equals(new):
         differs[both] = np.asarray(old, object) != np.asarray(new, object)
     return differs
 

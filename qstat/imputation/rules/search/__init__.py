@@ -52,6 +52,8 @@ class _Findings:
                 continue
             if (rule.kind, rule.column) in self.spoken_for or not (rule.leaves_blank or self._is_new(law)):
                 continue
+            if sample.n_patients(~np.isnan(sample.values[list(law.columns)]).any(axis=0)) < _LEAST_ROWS:
+                continue
             broken = checked(book, law, sample.values, sample.errors)
             has_numbers = not sample.n_levels[list(law.columns)].all() or rule.leaves_blank
             allowed = 2 * has_numbers * exceptions_allowed(len(broken))

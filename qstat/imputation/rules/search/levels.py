@@ -19,6 +19,7 @@ from qstat.imputation.rules.search.groups import (
 from qstat.imputation.rules.search.sample import Sample, exceptions_allowed
 from qstat.tables.column import spell
 
+_LEAST_PATIENTS = 5
 _LEAST_CATEGORY_ROWS = 100  # A strong predictor alone often leaves a smaller group with one answer.
 
 
@@ -67,14 +68,16 @@ def find_constants(sample: Sample, groups: Groups) -> Iterator[Rule]:
         for code in codes:
             own = values[deciding == code]
             value = own[0] if own[0] == own[1] else own[2]
-            if np.count_nonzero(own != value) <= (0 if levels else exceptions_allowed(len(own))):
+            is_constant = np.count_nonzero(own != value) <= (0 if levels else exceptions_allowed(len(own)))
+            if is_constant and sample.n_patients(both & (sample.values[decider] == code)) >= _LEAST_PATIENTS:
                 by_value.setdefault(float(value), []).append(code)
         if len(by_value) > 1 and sum(map(len, by_value.values())) == sample.n_levels[decider]:
             yield _recoding(sample, decider, column, by_value)
             continue
         for value, own_codes in by_value.items():
             inside, has_it = np.isin(deciding, own_codes), values == value
-            n_rows, elsewhere = np.count_nonzero(inside), values[~inside]
+            n_rows = sample.n_patients(both & np.isin(sample.values[decider], own_codes))
+            elsewhere = values[~inside]
             is_all = not has_it[~inside].any()
             least = _LEAST_CATEGORY_ROWS if levels and not is_all else 2 * LEAST_ROWS
             if n_rows < least or -n_rows * np.log(has_it.mean()) < SURPRISE + 20 * (~has_it[inside]).sum():

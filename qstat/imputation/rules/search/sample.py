@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qstat.arrays import Floats
+from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.rules.reading import written_name
 from qstat.imputation.rules.resolution import resolution
 from qstat.tables import Schema
@@ -28,7 +28,8 @@ def exceptions_allowed(n_rows: int) -> int:
 class Sample:
     """`values` is (columns, rows), with the rows as if shuffled."""
 
-    def __init__(self, schema: Schema, values: Floats) -> None:
+    def __init__(self, schema: Schema, values: Floats, patients: Ints | None = None) -> None:
+        self.patients = patients  # each row's, if rows are clustered
         self.schema, self.columns, self.values = schema, schema.modelled, values
         self.first = values[:, :SCREENED_ROWS]
         self.n_levels = np.array([len(column.levels) for column in self.columns])
@@ -38,6 +39,10 @@ class Sample:
             self.ordered[column] = np.sort(values[column])[:SCREENED_ROWS]
             self.counts[column] = np.count_nonzero(~np.isnan(self.ordered[column]))
         self.steps, self.errors = resolution(self.ordered, self.counts)
+
+    def n_patients(self, rows: Bools) -> int:
+        """A patient's rows are one piece of evidence, and no rule may tell of only a few patients."""
+        return int(np.count_nonzero(rows)) if self.patients is None else len(np.unique(self.patients[rows]))
 
     def quantiles(self, share: float) -> Floats:
         return self.ordered[np.arange(len(self.counts)), (share * (self.counts - 1)).astype(np.intp)]

@@ -50,8 +50,10 @@ def find_inapplicable(sample: Sample, groups: Groups) -> Iterator[Rule]:
                 asked &= ~inside
             elif np.count_nonzero(observed & ~np.isnan(sample.values[decider])) >= LEAST_ROWS:
                 candidates[decider] = codes, inside
-        counts = {decider: np.count_nonzero(inside & asked) for decider, (_, inside) in candidates.items()}
-        if counts and (size := max(counts.values())) >= max(2 * LEAST_ROWS, _LARGE_SHARE * n_rows):
+        counts = {decider: sample.n_patients(inside & asked) for decider, (_, inside) in candidates.items()}
+        if counts and (size := max(counts.values())) >= max(
+            2 * LEAST_ROWS, _LARGE_SHARE * sample.n_patients(np.ones(n_rows, bool))
+        ):
             decider = max(counts, key=counts.__getitem__)
             share = observed[asked & ~np.isnan(sample.values[decider])].mean()
             if size * -np.log1p(-min(share, 0.99)) > SURPRISE:
