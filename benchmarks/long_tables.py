@@ -35,13 +35,14 @@ def cpu_seconds(work: Callable[[], Any], repeats: int = 5) -> float:
 
 
 def accuracy(options: argparse.Namespace) -> pd.DataFrame:
-    """Error in column SDs and the share of wrong categories, with a fifth of the cells hidden (mean of 5 masks)"""
+    """Error in column SDs and the share of wrong categories, with a fifth of the cells hidden"""
     rows = {}
     for name, source in LONG_SOURCES.items():
         table, scores = read(source), []
         truth = table.drop(columns=source.patient)
         constants = truth.columns[table.groupby(source.patient)[truth.columns].nunique().max() == 1]
-        for seed in range(100, 105):
+        # A small table gets more masks, so that each score rests on about as many cells.
+        for seed in range(100, 100 + max(5, 10_000 // len(table))):
             holed = hidden(table, source, seed)
             cells = (holed.isna() & table.notna())[truth.columns].to_numpy()
             long = Long.find(holed, source.patient, source.time or False, None, None)

@@ -19,6 +19,7 @@ from qstat.imputation.learners.base import ColumnMethod, Learner, Turn
 from qstat.imputation.learners.forests import ResidualForests
 from qstat.imputation.numerics.column_models import NO_PRODUCTS
 from qstat.imputation.numerics.interactions import supported_products
+from qstat.imputation.numerics.truncation import redrawn_within
 from qstat.imputation.options import Options
 from qstat.kernels import Threads
 
@@ -116,6 +117,10 @@ class MixedModel:
         else:
             numbers = drawn.values[~seen, 0] * spread + centre
             values[~seen] = np.exp(numbers) if self.logged else numbers
+            if self.level == VARIES and (limits := filling.limits(self.column, panel.order[~seen])):
+                values[~seen] = self._within(
+                    limits, values[~seen], drawn, seen, errors, (centre, spread), rng
+                )
         values = values if self.level == VARIES else values[panel.levels[self.level]]
         blank = filling.blank[self.column, panel.order]
         step = _Write(np.array([self.column]), panel.order[blank], values[blank])
@@ -152,6 +157,23 @@ class MixedModel:
         return panel.row_design(
             features, varies, crossed, seen, max(1, len(self.levels)), is_number=not self.matches
         )
+
+    def _within(
+        self,
+        limits: tuple[Floats, Floats],
+        values: Floats,
+        drawn: Draw,
+        seen: Bools,
+        errors: Floats,
+        scaling: tuple[Floats, Floats],
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Draws that a rule forbids are made again, so that they do not pile up at its limit."""
+        centres, scales = drawn.means[~seen, 0] * scaling[1] + scaling[0], drawn.sds[~seen] * scaling[1]
+        if self.logged:
+            centres, scales = np.exp(centres), np.exp(centres) * scales
+        scores = errors[:, 0] / drawn.sds[seen]
+        return redrawn_within(values, *limits, centres, scales, scores, rng.random(len(values)))
 
     def _matched(self, values: Floats, drawn: Draw, panel: Panel, rng: np.random.Generator) -> Floats:
         """Donors come from a bootstrap of the clusters, so that they carry their own uncertainty."""
