@@ -12,7 +12,9 @@ with_mice <- function(table) {
     colnames(visit) <- paste0("v", seq_len(ncol(visit)))
     wide <- data.frame(table[c("id", "y")], visit[, -1], time = table$time)
   } else if (study == "cohort") {
-    wide <- transform(table, crossed = exposure * time, aged = age * time, slope = y * (time - 2.5))
+    wide <- cbind(
+      table, crossed = table$exposure * table$time, aged = table$age * table$time, slope = table$y * (table$time - 2.5)
+    )
   } else {
     wide <- table
   }
