@@ -98,6 +98,9 @@ class WithPatients(BaseEstimator):
     def transform(self, table: pd.DataFrame) -> pd.DataFrame:
         return self.imputer.transform(self._joined(table))[table.columns]
 
+    def predict_interval(self, table: pd.DataFrame, level: float) -> list[pd.DataFrame]:
+        return [end[table.columns] for end in self.imputer.predict_interval(self._joined(table), level)]
+
     def _joined(self, table: pd.DataFrame) -> pd.DataFrame:
         joined, visits = table.copy(), self.long.visits
         joined[self.long.patient] = visits.patients[table.index]

@@ -24,6 +24,12 @@ def test_an_unscheduled_visit_is_kept_and_given_to_no_one_else():
     assert len(qstat.expand_visits(table, "patient", "week", times=[3])) == len(table) + 19
 
 
+def test_a_baseline_field_is_still_a_constant_once_a_few_new_rows_have_it():
+    table = WHOLE.assign(rare=np.where(WHOLE["week"] == 0, WHOLE.index % 60 == 0, np.nan)).drop(index=[8, 15])
+    filled = qstat.impute(qstat.expand_visits(table))
+    assert filled["rare"].tolist() == (WHOLE.index % 60 < 6).tolist()
+
+
 def test_from_the_command_line(tmp_path):
     WHOLE[~MISSED].to_csv(tmp_path / "in.csv", index=False)
     assert not main(["expand", str(tmp_path / "in.csv"), "-o", str(tmp_path / "out.csv")])

@@ -25,7 +25,13 @@ def constant_levels(values: Floats, visits: Visits, *, lookahead: bool) -> Ints:
             timed = visits.time is not None and not first.all()
             is_constant = timed and (first[rows].all() or (lookahead and _is_once_each(rows, clusters)))
         else:
-            is_constant = never_varies(own[rows], clusters[rows])
+            # A baseline field that was entered again for a few patients needs no further evidence.
+            is_baseline = (
+                first[rows][openings(clusters[rows])].all() and (~first[rows]).sum() < (~first).sum() / 4
+            )
+            is_constant = never_varies(
+                own[rows], clusters[rows], 0 if is_baseline and visits.time is not None else None
+            )
         levels[column] = innermost if is_constant else VARIES
     for level in reversed(range(innermost)):
         inner = visits.codes[level + 1]
