@@ -87,7 +87,7 @@ def _clustered(source: Source, schema: Schema, options: Options, found: Found, f
     sites = [
         name
         for name in (found.clusters if time is None else outer)
-        if named(name) != Named.SUBJECT
+        if (name in outer or named(name) in (Named.GROUP, Named.PLACE))
         and 2 <= sizes[name] <= min(MAX_LEVELS, source.n_rows / _ROWS_A_SITE)
         and name not in listed_names(options.exclude)
     ]
@@ -102,15 +102,7 @@ def _clustered(source: Source, schema: Schema, options: Options, found: Found, f
     if any(roles[name] != "category" for name in predictors):
         coded = replace(options, categorical=[*listed_names(options.categorical), *predictors])
         schema = source.schema(_excluding(coded, ids))
-    columns = [
-        Column(c.name, "id", reason="it groups the rows", dtype=c.dtype)
-        if c.name in ids
-        else replace(c, doubtful=None)
-        if c.name in predictors and c.role == "category" and not c.missing_codes
-        else c
-        for c in schema.columns
-    ]
-    schema = Schema(columns, named=schema.named)
+    schema = Schema((_recast(column, ids, predictors) for column in schema.columns), named=schema.named)
     if not schema.modelled:
         raise InputError(f"The table has no column to model besides {inner!r}.")
     if alone:
@@ -119,7 +111,16 @@ def _clustered(source: Source, schema: Schema, options: Options, found: Found, f
         schema = without_patients_labels(source, schema, inner, is_private=for_new_rows)
     follows = inner in ids and (lookahead or time is not None)
     layout = Layout.of(schema, found.clusters, time)
-    return Chosen(schema, layout, lookahead, follows, sizes[inner], for_new_rows, False, not for_new_rows)
+    return Chosen(
+        schema, layout, lookahead, follows, sizes[inner], for_new_rows, shares_within_sites=not for_new_rows
+    )
+
+
+def _recast(column: Column, ids: list[Hashable], sites: list[Hashable]) -> Column:
+    if column.name in ids:
+        return Column(column.name, "id", reason="it groups the rows", dtype=column.dtype)
+    # A site's numbers are codes beyond doubt.
+    return replace(column, doubtful=None) if column.name in sites and not column.missing_codes else column
 
 
 def _given(options: Options, names: list[Hashable]) -> list[Hashable] | None:
