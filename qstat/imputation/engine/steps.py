@@ -96,3 +96,15 @@ class Decode:
     def apply(self, filling: Filling, threads: Threads) -> None:
         for column, rows in filling.turns(self.columns):
             filling.write(column, rows, decode_cells(filling.coding, column, filling.coded, rows))
+
+
+@dataclass(frozen=True)
+class Write:
+    """Values that were drawn for these rows. No such step is kept for new ones."""
+
+    columns: Ints
+    rows: Ints
+    values: Floats
+
+    def apply(self, filling: Filling, threads: Threads) -> None:
+        filling.write(int(self.columns[0]), self.rows, self.values)

@@ -1,7 +1,6 @@
 """Multiple imputation of clustered rows: each column is drawn from a mixed model, a cluster at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,27 +14,17 @@ from qstat.imputation.clusters.terms import Panel
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.prepare import Prepared
+from qstat.imputation.engine.steps import Write
 from qstat.imputation.learners.base import ColumnMethod, Learner, Turn
 from qstat.imputation.learners.forests import ResidualForests
 from qstat.imputation.numerics.column_models import NO_PRODUCTS
 from qstat.imputation.numerics.interactions import supported_products
 from qstat.imputation.numerics.truncation import redrawn_within
 from qstat.imputation.options import Options
-from qstat.kernels import Threads
 
 _MOST_LEVELS, _LEAST_OBSERVED = 32, 5  # Outside these, the usual matching serves.
 _CLUSTERS_TO_CROSS = 100  # two constants
 _FEW_VALUES, _HEAP, _SKEWED = 12, 0.2, 1.0  # A number that is so far from normal takes donors' values.
-
-
-@dataclass(frozen=True)
-class _Write:
-    columns: Ints
-    rows: Ints
-    values: Floats
-
-    def apply(self, filling: Filling, threads: Threads) -> None:
-        filling.write(int(self.columns[0]), self.rows, self.values)
 
 
 class _Shared:
@@ -123,7 +112,7 @@ class MixedModel:
                 )
         values = values if self.level == VARIES else values[panel.levels[self.level]]
         blank = filling.blank[self.column, panel.order]
-        step = _Write(np.array([self.column]), panel.order[blank], values[blank])
+        step = Write(np.array([self.column]), panel.order[blank], values[blank])
         yield Fitted(step, turn.round, [float(np.sqrt(2 * np.mean(errors**2)))])
 
     def _values(self, column: Floats, panel: Panel) -> Floats:

@@ -1,7 +1,7 @@
 """The steps that a MICE chain takes for the columns of an analysis."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import ceil
 
 import numpy as np
@@ -10,6 +10,7 @@ from qstat.arrays import Floats, Ints
 from qstat.errors import InputError
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.steps import Write
 from qstat.imputation.learners.base import ColumnMethod, Turn
 from qstat.imputation.learners.mice import MICE
 from qstat.inference.compatible import fits
@@ -17,7 +18,6 @@ from qstat.inference.compatible.analysis import Analysis
 from qstat.inference.compatible.candidates import MOST_BINS, Bins, with_tails
 from qstat.inference.compatible.joint import Drawn, JointModel
 from qstat.inference.compatible.terms import Terms, dims_of
-from qstat.kernels import Threads
 from qstat.tables import Schema
 from qstat.wording import setting
 
@@ -26,18 +26,6 @@ _ROWS_AT_ONCE = 2000
 _NEIGHBOURS = 10  # to each side
 # A chain forgets its start at about the rate of the column's blanks, so half of them blank takes four draws a round.
 _DRAWS_IF_ALL_BLANK = 8
-
-
-@dataclass(frozen=True)
-class Write:
-    """Values that were drawn for these rows. No such step is kept for new ones."""
-
-    columns: Ints
-    rows: Ints
-    values: Floats
-
-    def apply(self, filling: Filling, threads: Threads) -> None:
-        filling.write(int(self.columns[0]), self.rows, self.values)
 
 
 class CompatibleDraws:
