@@ -74,7 +74,7 @@ in_data <- function(given, data) {
 }
 
 pooled_term <- function(pooled, term, confidence) {
-  table <- summary(pooled, conf.int = TRUE, conf.level = confidence)
+  table <- summary(pooled)
   if (!term %in% table$term) fail("Unknown term '", term, "'. Choose from: ", toString(table$term), ".")
   row <- table[match(term, table$term), ]
   reach <- stats::qt((1 + confidence) / 2, row$df) * row$std.error
@@ -82,6 +82,10 @@ pooled_term <- function(pooled, term, confidence) {
     row[c("estimate", "std.error", "df")], conf.low = row$estimate - reach, conf.high = row$estimate + reach,
     p.value = row$p.value, row.names = NULL
   )
+}
+
+written_p_values <- function(x) {
+  ifelse(x$table$p.value < 0.001, "<0.001", sprintf("%.3f", x$table$p.value))
 }
 
 #' @export
@@ -99,7 +103,7 @@ print.tipping_point <- function(x, digits = 3, ...) {
     print(x$table, digits = digits, row.names = FALSE)
   } else {
     cat("P-values by shift:\n")
-    print(noquote(tapply(paste0(sprintf("%.3f", x$table$p.value), ifelse(changed, "*", " ")), x$table[1:2], c)))
+    print(noquote(tapply(paste0(written_p_values(x), ifelse(changed, "*", " ")), x$table[1:2], c)), right = TRUE)
   }
   invisible(x)
 }
@@ -138,8 +142,7 @@ plot_shift_grid <- function(x, given) {
   do.call(graphics::image, utils::modifyList(settings, given))
   for (side in 1:2) graphics::axis(side, seq_len(nlevels(shifts[[side]])), levels(shifts[[side]]), lwd = 0, las = 1)
   if (max(unlist(places)) <= 12) {
-    labels <- ifelse(x$table$p.value < 0.001, "<0.001", sprintf("%.3f", x$table$p.value))
-    graphics::text(places[[1]], places[[2]], labels, cex = 0.7)
+    graphics::text(places[[1]], places[[2]], written_p_values(x), cex = 0.7)
   }
   origin <- vapply(shifts, function(each) match("0", levels(each)), 0)
   graphics::rect(origin[1] - 0.5, origin[2] - 0.5, origin[1] + 0.5, origin[2] + 0.5, xpd = TRUE)

@@ -19,6 +19,7 @@ from qstat.wording import Dialect, speaking
 
 # Each module has `add_parser(commands)`, which sets `run` to a function of the parsed arguments.
 _COMMANDS = ("impute", "expand", "pool", "tipping", "qglm", "compare", "reproduce", "compile", "doctor")
+_FUNCTIONS = {"expand_visits": "`qstatkit expand`"}
 _FLAGS = {
     "clusters=False": "--no-clusters",
     "lookahead=False": "--no-lookahead",
@@ -49,7 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with (
             tidy_termination(),
-            speaking(Dialect(column_codes=_codes_flag, column_rule=rules.flag, settings=_FLAGS)),
+            speaking(
+                Dialect(
+                    functions=_FUNCTIONS, column_codes=_codes_flag, column_rule=rules.flag, settings=_FLAGS
+                )
+            ),
             warnings.catch_warnings(),
         ):
             warnings.showwarning = _show_warning

@@ -10,7 +10,7 @@ from qstat.wording import Dialect, speaking
 
 _PYTHON_NAMES = {"size": "n_samples", "weights": "sample_weight"}
 _PYTHON_NAMES |= {declared.r_name: name for name, declared in DECLARATIONS.items() if declared.r_name}
-_FUNCTIONS = {"impute": "dpp_impute()", "multiple_impute": "dpp_mice()"}
+_FUNCTIONS = {"impute": "dpp_impute()", "multiple_impute": "dpp_mice()", "expand_visits": "expand_visits()"}
 _CONSTANTS = {"None": "NULL", "True": "TRUE", "False": "FALSE", "nan": "NA"}
 
 

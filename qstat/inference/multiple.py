@@ -2,32 +2,28 @@
 
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
-from joblib import Parallel, delayed
+import numpy as np
 
-from qstat.arrays import Floats, Seed
+from qstat.arrays import Seed
 from qstat.dpp.classical import as_sampler
 from qstat.dpp.sampler import Sampler
-from qstat.dpp.subsets import announced, root_seed, uses_chance
+from qstat.dpp.subsets import root_seed, uses_chance
 from qstat.errors import InputError, QstatWarning, check_count
 from qstat.hashing import scramble
-from qstat.imputation import diagnostics
-from qstat.imputation.engine.chain import Trace
 from qstat.imputation.engine.prepare import Prepared, prepare
-from qstat.imputation.fills import Fills
-from qstat.imputation.learners import LEARNERS, Grouped, Learner, learner_for
+from qstat.imputation.learners import LEARNERS
 from qstat.imputation.options import Options
+from qstat.inference.chains import run_chains
 from qstat.inference.imputations import Imputations
 from qstat.inference.shifting import row_shifts
-from qstat.kernels import threads
-from qstat.progress import progress_bar
+from qstat.inference.trials import Estimand, impute_trial
 from qstat.tables.column import listing
-from qstat.tables.frames import is_partitioned
-from qstat.wording import setting
+from qstat.tables.frames import is_partitioned, open_frame
+from qstat.wording import function_name, setting
 
-_ROWS_FOR_THREADS = 800  # Below this a step is mostly Python, and threads only wait for each other.
+_SCHEDULED = 0.3  # of the patients came to such a visit
 
 
 def multiple_impute(
@@ -37,6 +33,9 @@ def multiple_impute(
     method: str = "dpp-mice",
     analysis: str | None = None,
     survival: tuple[Hashable, Hashable] | None = None,
+    outcome: Hashable | list[Hashable] | None = None,
+    reference: Hashable | None = None,
+    strategy: Hashable | None = None,
     where: Any = None,
     shift: Mapping[Hashable, Any] | None = None,
     preset: str = "default",
@@ -82,6 +81,15 @@ def multiple_impute(
     survival : (time, event), optional
         The columns of a survival outcome. The event is 0 or 1, or a condition such as "status == 2".
         Without `analysis`, the draws follow a Cox model of all other columns.
+    outcome : name, or list of names, optional
+        A trial's repeated measurement: its column in a long table that has a row for every visit (see
+        `expand_visits`), or its columns in order of time in a wide one. `by` names the arms, and `predictors` or
+        `analysis` the baseline covariates. Only the outcome and these are filled.
+    reference : label, optional
+        The arm that dropouts come to resemble.
+    strategy : {"mar", "jump-to-reference", "copy-reference", "copy-increments"} or name, optional
+        How `outcome` goes on after a patient's last observed visit, or a column that has this for each patient.
+        By default, and for a skipped visit, it is missing at random.
     shift : dict, optional
         Amounts to add to those columns' fills, as in `Imputations.shifted`.
     where, preset, sampler, exclude, categorical, na, bounds, derived, only_if, censored, predictors, by, find_rules
@@ -102,19 +110,37 @@ def multiple_impute(
     >>> imputations = qstat.multiple_impute(qstat.datasets.clinic(), m=5, random_state=1)
     >>> len(imputations), bool(imputations[0]["bmi"].isna().any())
     (5, False)
+
+    A trial whose dropouts lose the drug's effect:
+
+    >>> visits = qstat.expand_visits(qstat.datasets.trial(), clusters="patient", time="week")
+    >>> design = {"by": "arm", "outcome": "change", "predictors": {"change": ["baseline"]}}
+    >>> qstat.multiple_impute(visits, 5, **design, reference="control", strategy="jump-to-reference")
+    <5 imputations of ... blanks in 1 columns>
     """
     options = Options.among(locals(), **unknown)
     _check(table, options)
     seed = root_seed(as_sampler(options.chosen_sampler), random_state)
     seeds = [scramble(seed, chain) for chain in range(check_count("m", m, 2))]
-    if analysis is not None or survival is not None:
-        from qstat.inference.compatible import for_independent_rows
+    if outcome is not None or strategy is not None or reference is not None:
+        if survival is not None:
+            raise InputError("Give a repeated `outcome` or a `survival` outcome, not both.")
+        fills, trace = impute_trial(
+            table, options, seeds, Estimand(outcome, reference, strategy), analysis, where
+        )
+        imputations = Imputations(open_frame(table).write({}), fills, trace)
+    else:
+        if analysis is not None or survival is not None:
+            from qstat.inference.compatible import for_independent_rows
 
-        options = for_independent_rows(table, options)
-    # Chains that learned from a sample of the rows would overstate the doubt, so all rows train.
-    prepared = prepare(table, options, lambda n_rows, n_columns: n_rows, where=where, for_pooling=True)
-    row_shifts(prepared.schema, prepared.cells, shift or {}, table)  # Refuses before the work.
-    imputations = _run_chains(table, prepared, options, seeds, analysis, survival)
+            options = for_independent_rows(table, options)
+        # Chains that learned from a sample of the rows would overstate the doubt, so all rows train.
+        prepared = prepare(table, options, lambda n_rows, n_columns: n_rows, where=where, for_pooling=True)
+        row_shifts(prepared.schema, prepared.cells, shift or {}, table)  # Refuses before the work.
+        _warn_of_absent_visits(prepared)
+        original = prepared.schema.copy_of(table)
+        fills, trace = run_chains(prepared, options, seeds, analysis, survival)
+        imputations = Imputations(original, fills, trace, clustering=prepared.clustering)
     if slow := [name for name, mixed in imputations.rhat["mixed"].items() if not mixed]:
         longer = setting("max_iter", 10 * int(imputations.trace["round"].max()))
         warnings.warn(
@@ -143,49 +169,19 @@ def _check(table: Any, options: Options) -> None:
         )
 
 
-def _run_chains(
-    table: Any, prepared: Prepared, options: Options, seeds: list[int], analysis: Any, survival: Any
-) -> Imputations:
-    schema, targets = prepared.schema, prepared.incomplete
-    is_stated = analysis is not None or survival is not None
-    # A lone column's predictors never change, so further rounds would only redraw it.
-    if len(targets) == 1 and not (is_stated or prepared.table.limits):
-        options = replace(options, max_iter=1)
-    original = schema.copy_of(table)
-    draws, traces = [], []
-    with threads(options.n_jobs) as pool:
-        learner: Learner | Grouped
-        if is_stated:
-            from qstat.inference.compatible import compatible_learner  # It loads the formula reader.
-
-            learner, schema = compatible_learner(prepared, options, pool, analysis, survival)
-        else:
-            learner = learner_for(prepared, options, pool)
-        together = learner.sampler is None or learner.sampler.concurrent
-        parallel = Parallel(
-            pool.count if together and prepared.table.n_rows >= _ROWS_FOR_THREADS else 1,
-            prefer="threads",
-            require=None if together else "sharedmem",
-            return_as="generator",
+def _warn_of_absent_visits(prepared: Prepared) -> None:
+    """Where patients share a schedule, a visit with no row is most likely a missed one."""
+    visits = prepared.table.visits
+    if visits is None or visits.time is None or not (timed := ~np.isnan(visits.time)).any():
+        return
+    times, places = np.unique(visits.time[timed], return_inverse=True)
+    attended = np.unique(visits.patients[timed] * len(times) + places) % len(times)
+    shares = np.bincount(attended) / visits.n_patients
+    scheduled = shares[shares >= _SCHEDULED]
+    if scheduled.sum() > 0.8 * shares.sum() and (absent := round((1 - scheduled).sum() * visits.n_patients)):
+        warnings.warn(
+            f"{absent:,} visit(s) that patients missed have no row, so they are not filled, and an analysis leaves "
+            f"them out. To fill them, add their rows first with {function_name('expand_visits')}.",
+            QstatWarning,
+            stacklevel=3,
         )
-        with (
-            announced(learner.sampler, learner.plans(targets), repeats=len(seeds)),
-            progress_bar(len(seeds), "Imputing", shown=options.progress) as bar,
-        ):
-            for values, trace in parallel(delayed(_one_chain)(learner, targets, seed) for seed in seeds):
-                draws.append(prepared.at_cells(values))
-                traces.append(trace)
-                bar.update()
-    fills = Fills.of(schema, prepared.cells, draws, prepared.rules)
-    return Imputations(
-        original,
-        fills,
-        diagnostics.chain_traces(schema, learner.coding, traces),
-        clustering=prepared.clustering,
-    )
-
-
-def _one_chain(learner: Learner | Grouped, targets: list[int], seed: int) -> tuple[Floats, Trace]:
-    with threads(1) as pool:
-        run = learner.run(targets, seed, pool, lambda steps: None, keep=False)
-    return run.values, run.trace

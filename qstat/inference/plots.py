@@ -58,8 +58,7 @@ def plot_tipping_grid(p_values: pd.Series, changed: pd.Series, column: str, term
             shaded, cmap=ListedColormap(_SHADES), vmin=0, vmax=1, edgecolors="white", linewidth=0.5
         )
         if max(grid.shape) <= _MOST_LABELS:
-            for (row, place), p_value in np.ndenumerate(grid.to_numpy()):
-                text = "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+            for (row, place), text in np.ndenumerate(grid.to_numpy()):
                 axes.text(place + 0.5, row + 0.5, text, ha="center", va="center", fontsize=7)
         origin = grid.columns.get_loc(0.0), grid.index.get_loc(0.0)
         axes.add_patch(

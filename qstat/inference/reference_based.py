@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qstat.arrays import Bools, Floats, Ints
+from qstat.arrays import Bools, Floats, Ints, with_quiet_blanks
 from qstat.errors import InputError, check_count, unknown
 from qstat.inference.repeated_measures import NEGLIGIBLE, Parameters, RepeatedMeasures, whitening
 
@@ -63,7 +63,7 @@ def draw_outcomes(
     >>> draw_outcomes(outcomes, None, ["drug", "placebo"] * 20, "placebo", "copy-reference", 4, 1).shape
     (4, 10)
     """
-    outcomes, m = np.asarray(outcomes, dtype=float), check_count("m", m)
+    outcomes, m = with_quiet_blanks(np.asarray(outcomes, dtype=float)), check_count("m", m)
     if outcomes.ndim != 2 or np.isinf(outcomes).any():
         raise InputError(
             "The outcomes must be finite numbers or blanks, a row a patient and a column a visit."

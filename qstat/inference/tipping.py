@@ -14,6 +14,10 @@ def _changed(table: pd.DataFrame, origin: Any) -> pd.Series:
     return finding != finding.loc[origin]
 
 
+def written_p_value(p_value: float) -> str:
+    return "<0.001" if p_value < 0.001 else f"{p_value:.3f}"
+
+
 def _nearest(changed: pd.Series) -> float:
     return float(min(changed.index[changed], key=abs, default=np.nan))
 
@@ -103,11 +107,13 @@ class TippingGrid:
         from qstat.inference.plots import plot_tipping_grid
 
         changed = _changed(self.table, (0.0, 0.0))
-        return plot_tipping_grid(self.table["p_value"], changed, str(self.column), str(self.term))
+        return plot_tipping_grid(
+            self.table["p_value"].map(written_p_value), changed, str(self.column), str(self.term)
+        )
 
     def __repr__(self) -> str:
         changed = _changed(self.table, (0.0, 0.0))
-        cells = self.table["p_value"].map("{:.3f}".format) + np.where(changed, "*", " ")
+        cells = self.table["p_value"].map(written_p_value) + np.where(changed, "*", " ")
         verdict = f"changes at {changed.sum()} of {len(changed)} pairs of shifts, marked *"
         return (
             f"The finding on {self.term} {verdict if changed.any() else 'holds at every pair of shifts tried'}. "

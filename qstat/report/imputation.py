@@ -103,6 +103,7 @@ def _calibration(model: Model, table: Any, *, refit: bool) -> tuple[list[str], l
 
 
 def multiple_page(imputations: Imputations) -> Page:
+<<<<<<< HEAD
     schema, table, cells, rules = (
         imputations.schema,
         imputations.original,
@@ -114,6 +115,10 @@ def multiple_page(imputations: Imputations) -> Page:
         table_doubts(schema, table, cells),
     )
     if cells.any():
+=======
+    sections = [Section("Columns", [imputations.schema.roles[["role", "reason"]]])]
+    if len(imputations.trace):
+>>>>>>> 37be52a (Impute a trial's dropouts by reference, from its long or wide table)
         advice = (
             "An R-hat near 1 means that the chains agree. With few chains and rounds it is noisy, so a column "
             "counts as mixed unless its R-hat is surely above 1.3."

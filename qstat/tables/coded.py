@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qstat.arrays import Floats
+from qstat.arrays import Floats, with_quiet_blanks
 from qstat.errors import unknown
 
 _KINDS = ("number", "category", "ordered", "text", "boolean", "date")
@@ -20,7 +20,7 @@ def frame_from_codes(
     A column's kind is "number", "boolean" (0 or 1), "date" (seconds since 1970), or
     "category", "ordered" or "text", whose cells are positions from 0 in its `labels`. NaN is a blank.
     """
-    columns = np.asarray(matrix, dtype=float).T
+    columns = with_quiet_blanks(np.asarray(matrix, dtype=float).T)
     parts = [_decoded(*column) for column in zip(columns, kinds, labels, strict=True)]
     return pd.DataFrame(dict(enumerate(parts)), copy=False).set_axis(list(names), axis=1)
 

@@ -68,3 +68,23 @@ test_that("tipping_point() keeps to bounds, and moves a share of a factor", {
     mean_at(dpp_mice(data[-3], m = 2, seed = 1), "high", 1), mean(replace(as.double(data$high), is.na(data$high), 2))
   )
 })
+
+test_that("a long trial is imputed by reference, as its wide form is", {
+  set.seed(1)
+  wide <- data.frame(patient = 1:200, arm = factor(c("placebo", "drug")), base = rnorm(200))
+  wide$y1 <- wide$base + rnorm(200) + 5 * (wide$arm == "drug")
+  wide$y2 <- replace(wide$y1 + rnorm(200), 1:60, NA)
+  raw <- stats::na.omit(reshape(wide, c("y1", "y2"), "y", "visit", "patient", direction = "long"))
+  run <- function(data, outcome, strategy, ...) {
+    dpp_mice(data, 5, by = "arm", outcome = outcome, reference = wide$arm[1], strategy = strategy, seed = 1, ...)
+  }
+  expect_error(run(raw, "y", "mar"), "expand_visits()", fixed = TRUE, class = "qstat_error")
+  long <- expand_visits(raw, "patient", "visit")
+  gap <- function(fills, arm) diff(tapply(rowMeans(fills), arm == "drug", mean))[[1]]
+  for (strategy in c("mar", "jump-to-reference")) {
+    imputations <- run(long, "y", strategy)
+    expect_lt(abs(gap(imputations$imp$y, long$arm[is.na(long$y)]) - 5 * (strategy == "mar")), 1.2)
+    expect_lt(abs(gap(run(wide, c("y1", "y2"), strategy)$imp$y2, wide$arm[1:60]) - 5 * (strategy == "mar")), 1.2)
+  }
+  expect_identical(mice::mice.mids(imputations, printFlag = FALSE)$imp, imputations$imp)
+})

@@ -4,7 +4,6 @@ A covariate's candidates are weighted by the product of three models: the covari
 the outcome given the covariates, which is the analysis, and the table's other columns given both.
 """
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +13,12 @@ from qstat.imputation.clusters.source import InMemory
 from qstat.imputation.engine.prepare import Prepared, infer_schema
 from qstat.imputation.learners.mice import MICE
 from qstat.imputation.options import Options
+from qstat.imputation.rules.predictors import chosen_predictors
 from qstat.inference.compatible.analysis import read_analysis
 from qstat.inference.compatible.method import CompatibleDraws
 from qstat.kernels import Threads
 from qstat.tables import Schema
+from qstat.tables.column import listing
 from qstat.wording import setting
 
 __all__ = ["compatible_learner", "for_independent_rows"]
@@ -25,8 +26,7 @@ __all__ = ["compatible_learner", "for_independent_rows"]
 
 def for_independent_rows(table: Any, options: Options) -> Options:
     """A few sites are a category like any other. Other clusters are refused, since these models would ignore them."""
-    with warnings.catch_warnings(action="ignore"):  # The fit itself gives them.
-        chosen = choose(InMemory(table, infer_schema), options, for_new_rows=False, for_pooling=True)
+    chosen = choose(InMemory(table, infer_schema), options, for_new_rows=False, for_pooling=True, warn=False)
     if chosen.layout is None:
         return options
     clusters = chosen.layout.names(chosen.schema)[0]
@@ -56,5 +56,8 @@ def compatible_learner(
     analysis = read_analysis(prepared.schema, prepared.table.values[:, prepared.rows], formula, survival)
     learner = MICE(prepared, options, threads, leading=analysis.stated_columns)
     draws = CompatibleDraws(analysis, learner)
+    if named := chosen_predictors(prepared.schema, options).keys() & draws.methods.keys():
+        names = listing(prepared.schema.modelled[j].name for j in named)
+        raise InputError(f"The analysis decides what {names} is drawn from, so drop its `predictors`.")
     learner.methods |= draws.methods
     return learner, draws.widened(prepared.schema)

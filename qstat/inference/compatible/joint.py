@@ -10,6 +10,7 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.engine.filling import Filling
 from qstat.inference.compatible import fits
 from qstat.inference.compatible.analysis import Analysis
+from qstat.inference.compatible.errors import ErrorShape
 from qstat.inference.compatible.likelihood import EventResponse, NormalResponses
 from qstat.inference.compatible.terms import Terms
 
@@ -22,13 +23,14 @@ class Drawn(NamedTuple):
     matrix: Floats  # (rows, terms)
     response: Floats
     normal: NormalResponses  # A linear outcome is its first response, and an event is its last term.
-    event: EventResponse | None
+    outcome: EventResponse | ErrorShape
 
     def log_likelihood(self, rows: Ints, places: Ints, terms: Floats) -> Floats:
         """(rows, candidates), were the terms at `places` to have these values."""
         changes = terms - self.matrix[rows[:, None], places][:, None]
-        total = self.normal.log_likelihood(rows, places, changes)
-        return total + self.event.log_likelihood(rows, places, changes) if self.event else total
+        return self.normal.log_likelihood(rows, places, changes) + self.outcome.log_likelihood(
+            rows, places, changes
+        )
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class JointModel:
         response = self.analysis.response(self.terms.columns(filling.values))
         known = ~filling.blank[self.analysis.outcomes].any(axis=0)
         if self.analysis.family == "linear":
-            return Drawn(matrix, response, self._with_outcome(filling, matrix, response, known, rng), None)
+            normal, basis = self._with_outcome(filling, matrix, response, known, rng), self.terms.stated
+            own = normal.slopes[:, 0], normal.residuals[:, 0], normal.covariance[0, 0]
+            return Drawn(matrix, response, normal, ErrorShape.of(*own, known, basis, basis(matrix)))
         if self.analysis.family == "logistic":
             event, signs = self._logistic(matrix, response, memory, rng), [response]
         else:

@@ -17,11 +17,14 @@ from qstat.inference.compatible import fits
 from qstat.inference.compatible.analysis import Analysis
 from qstat.inference.compatible.candidates import MOST_BINS, Bins, with_tails
 from qstat.inference.compatible.joint import Drawn, JointModel
+from qstat.inference.compatible.likelihood import EventResponse
 from qstat.inference.compatible.terms import Terms, dims_of
 from qstat.tables import Schema
 from qstat.wording import setting
 
 _MOST_COX_DIMS, _MOST_OTHER_DIMS, _ROWS_A_DIM, _MOST_SLOPES = 100, 40, 10, 200
+_LEFT_OF_A_COPY = 0.1  # of its variance
+_MOST_CROSSED, _ROWS_TO_CROSS = 3, 60
 _ROWS_AT_ONCE = 2000
 _NEIGHBOURS = 10  # to each side
 # A chain forgets its start at about the rate of the column's blanks, so half of them blank takes four draws a round.
@@ -48,17 +51,22 @@ class CompatibleDraws:
         if analysis.design:
             covariates = analysis.example.used_by(analysis.design.factors)
         else:
-            covariates = closest_to(outcomes, outcomes, min(_MOST_COX_DIMS, max(n_rows // 5, 4)))
+            covariates = closest_to(
+                outcomes, _copies_of(outcomes, learner), min(_MOST_COX_DIMS, max(n_rows // 5, 4))
+            )
         self.drawn = [j for j in covariates if learner.blank[j].any() and coding.n_levels[j] <= MOST_BINS]
-        binned = self.drawn.copy()
         if analysis.family != "cox" and learner.blank[outcomes[0]].any():
             self.drawn += outcomes
+        # No observed value lies past a limit of detection, so such a column keeps its usual draws.
+        self.drawn = [j for j in self.drawn if not analysis.example.schema.modelled[j].censored]
         observed = {j: learner.table.values[j, ~learner.blank[j]] for j in self.drawn}
         columns, numbers = analysis.example.schema.modelled, analysis.stated_numbers
         self.values = {
             j: with_tails(seen, columns[j]) if j in numbers else np.sort(seen) for j, seen in observed.items()
         }
-        self.bins = {j: Bins.of(observed[j], self.values[j], coding, j) for j in binned}
+        self.bins = {
+            j: Bins.of(observed[j], self.values[j], coding, j) for j in self.drawn if j not in outcomes
+        }
         others = closest_to(
             self.drawn or outcomes, covariates + outcomes, min(_MOST_OTHER_DIMS, n_rows // _ROWS_A_DIM)
         )
@@ -94,14 +102,13 @@ class CompatibleDraws:
         for _ in range(max(1, ceil(_DRAWS_IF_ALL_BLANK * share))):
             yield Fitted(draw(filling, turn, rng), turn.round, turn.memory["error", column])
         # Covariates are drawn without a blank linear outcome, which must then follow them.
-        if is_linear and column != outcome and (filling.blank[column] & filling.blank[outcome]).any():
+        follows = is_linear and outcome in self.drawn and column != outcome
+        if follows and (filling.blank[column] & filling.blank[outcome]).any():
             yield Fitted(self._number(filling, turn, rng), turn.round, turn.memory["error", outcome])
 
     def _covariate(self, filling: Filling, turn: Turn, rng: np.random.Generator) -> Write:
         column, terms, bins = turn.column, self.joint.terms, self.bins[turn.column]
-        dims = np.setdiff1d(terms.dims, dims_of(filling.coding, [column]))
-        dims = dims[np.argsort(-self.relevance[column, dims], kind="stable")]
-        predictors = filling.coded[:, dims[: _MOST_SLOPES // bins.scores.shape[1]]].astype(float)
+        predictors = self._predictors(filling, column)
         prior = self._given_covariates(filling, turn, predictors, rng)
         drawn, values = self.joint.draw(filling, turn.memory, rng), []
         for rows in _batches(filling.missing(column)):
@@ -110,6 +117,21 @@ class CompatibleDraws:
             logits += drawn.log_likelihood(rows, *terms.under(column, candidates, filling.values[:, rows]))
             values.append(self._picked(filling, column, rows, candidates, logits, rng))
         return Write(np.array([column]), filling.missing(column), np.concatenate(values))
+
+    def _predictors(self, filling: Filling, column: int) -> Floats:
+        """The other covariates, and the squares and products of the closest, for a measure that peaks with age."""
+        coding = filling.coding
+        dims = np.setdiff1d(self.joint.terms.dims, dims_of(coding, [column]))
+        dims = dims[np.argsort(-self.relevance[column, dims], kind="stable")]
+        plain = filling.coded[:, dims[: _MOST_SLOPES // self.bins[column].scores.shape[1]]].astype(float)
+        owners = np.searchsorted(coding.starts, dims, side="right") - 1
+        closest = [j for j in dict.fromkeys(owners.tolist()) if coding.n_levels[j] <= 2]
+        closest = closest[: min(_MOST_CROSSED, len(plain) // _ROWS_TO_CROSS)]
+        # A skewed column's last dimension is its normal score, whose square has no wild values.
+        scores = filling.coded[:, coding.starts[1:][closest] - 1].astype(float)
+        first, second = np.triu_indices(len(closest))
+        kept = (first != second) | (coding.n_levels[closest][first] == 0)
+        return np.hstack([plain, (scores[:, first] * scores[:, second])[:, kept] / 2])
 
     def _given_covariates(
         self, filling: Filling, turn: Turn, predictors: Floats, rng: np.random.Generator
@@ -130,13 +152,13 @@ class CompatibleDraws:
 
     def _event(self, filling: Filling, turn: Turn, rng: np.random.Generator) -> Write:
         column, drawn, values = turn.column, self.joint.draw(filling, turn.memory, rng), []
-        assert drawn.event is not None
+        assert isinstance(drawn.outcome, EventResponse)
         observed = filling.observed(column)
         donors = [observed[drawn.response[observed] == answer] for answer in (0, 1)]
         for rows in _batches(filling.missing(column)):
             changes = (np.arange(2) - drawn.response[rows, None])[..., None]
             logits = drawn.normal.log_likelihood(rows, np.array([-1]), changes)
-            logits[:, 1] += drawn.event.linear[rows]
+            logits[:, 1] += drawn.outcome.linear[rows]
             candidates = filling.values[
                 column, np.column_stack([rng.choice(each, len(rows)) for each in donors])
             ]
@@ -180,6 +202,19 @@ class CompatibleDraws:
         responses, places = np.unique(self.analysis.response_of(values), return_index=True)
         nearest = places[np.searchsorted((responses[1:] + responses[:-1]) / 2, wanted)]
         return Write(np.array([column]), rows, values[nearest])
+
+
+def _copies_of(outcomes: list[int], learner: MICE) -> list[int]:
+    """Those columns, and any that restates them, such as a status beside the event. These are no covariates."""
+    coding = learner.coding
+    coded = learner.first.completed[:, : coding.n_dims].astype(float)
+    coded -= coded.mean(axis=0)
+    own = coded[:, dims_of(coding, outcomes)]
+    left = coded - own @ np.linalg.lstsq(own, coded, rcond=None)[0]
+    is_copy = np.logical_or.reduceat(
+        left.var(axis=0) < _LEFT_OF_A_COPY * coded.var(axis=0), coding.starts[:-1]
+    )
+    return [*outcomes, *np.flatnonzero(is_copy).tolist()]
 
 
 def _batches(rows: Ints) -> list[Ints]:
