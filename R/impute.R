@@ -58,6 +58,7 @@ dpp_impute <- function(data, method = "detdpp-missforest", ..., where = NULL) {
 #' \item{`sampler`}{`"deterministic"`, `"dpp"`, `"uniform"`, `"bootstrap"` or a [quantum_sampler()], in place
 #'   of the method's own.}
 #' \item{`preset`}{`"paper"` gives the published algorithm and settings.}
+#' \item{`effort`}{`"best"` takes several times as long, and fills a few percent closer. Only MissForest has it.}
 #' \item{`num_trees`, `maxit`}{Trees in a forest, and the most rounds over the columns.}
 #' \item{`min_samples_leaf`, `n_donors`}{The fewest rows in a leaf, and the donors that MICE draws from.}
 #' \item{`batch_size`, `max_rows`}{Rows in each batch that is sampled, and the most rows to learn from.}

@@ -34,6 +34,7 @@ default it is found with the clusters. \code{FALSE} says that a cluster's rows h
 \item{\code{sampler}}{\code{"deterministic"}, \code{"dpp"}, \code{"uniform"}, \code{"bootstrap"} or a \code{\link[=quantum_sampler]{quantum_sampler()}}, in place
 of the method's own.}
 \item{\code{preset}}{\code{"paper"} gives the published algorithm and settings.}
+\item{\code{effort}}{\code{"best"} takes several times as long, and fills a few percent closer. Only MissForest has it.}
 \item{\code{num_trees}, \code{maxit}}{Trees in a forest, and the most rounds over the columns.}
 \item{\code{min_samples_leaf}, \code{n_donors}}{The fewest rows in a leaf, and the donors that MICE draws from.}
 \item{\code{batch_size}, \code{max_rows}}{Rows in each batch that is sampled, and the most rows to learn from.}

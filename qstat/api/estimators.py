@@ -39,6 +39,7 @@ class _Imputer(TransformerMixin, BaseEstimator):
         sampler: str | Sampler = "deterministic",
         *,
         preset: str = "default",
+        effort: str = "fast",
         exclude: Iterable[Hashable] | None = None,
         categorical: Iterable[Hashable] | None = None,
         na: Mapping[Any, Any] | None = None,
@@ -359,6 +360,8 @@ class DPPMissForest(_Imputer):
     ----------
     sampler : {"deterministic", "dpp", "uniform", "bootstrap"} or sampler object
         How each tree's rows are picked. With a deterministic one, no part of the fit uses chance.
+    effort : {"fast", "best"}
+        "best" takes several times as long to fit, and fills a little closer.
     preset : {"default", "paper"}
         "paper" is the algorithm of Kazdaghli et al., with its settings.
     exclude, categorical, na
@@ -420,6 +423,10 @@ class DPPMICE(_Imputer):
         How each tree's rows are picked.
     n_donors : int, optional
         The number of nearest rows to draw from.
+    effort : {"fast"}
+        MICE refuses "best", which is for predictions.
+    censored, predictors, by
+        As in `DPPMissForest`.
     preset, exclude, categorical, na, bounds, derived, only_if, find_rules, clusters, time, lookahead
         As in `DPPMissForest`.
     add_indicator, n_estimators, max_iter, min_samples_leaf, batch_size, max_rows, random_state, n_jobs, progress
@@ -442,6 +449,7 @@ class DPPMICE(_Imputer):
         sampler: str | Sampler = "dpp",
         *,
         preset: str = "default",
+        effort: str = "fast",
         exclude: Iterable[Hashable] | None = None,
         categorical: Iterable[Hashable] | None = None,
         na: Mapping[Any, Any] | None = None,

@@ -15,6 +15,7 @@ def impute(
     *,
     where: Any = None,
     preset: str = "default",
+    effort: str = "fast",
     sampler: str | Sampler | None = None,
     exclude: Iterable[Hashable] | None = None,
     categorical: Iterable[Hashable] | None = None,
@@ -56,6 +57,8 @@ def impute(
         Only blanks where it is true are filled.
     preset : {"default", "paper"}
         "paper" is the algorithm of Kazdaghli et al., with its settings.
+    effort : {"fast", "best"}
+        "best" takes several times as long, and fills a few percent closer. Only MissForest has it.
     sampler : {"deterministic", "dpp", "uniform", "bootstrap"} or sampler object, optional
         How each tree's rows are picked, in place of the method's own way.
     exclude : list of column names, optional

@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, overload, register_model
 
-WIDTH = 16
+WIDTH, DOUBLES = 16, 8
 # Callers omit the typing context, which a type checker cannot know.
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -32,9 +32,16 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any = _VECTOR) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+
+def _repeated(builder: Any, number: Any, vector: Any) -> Any:
+    first = builder.insert_element(ir.Constant(vector, None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(
+        first, first, ir.Constant(ir.VectorType(ir.IntType(32), vector.count), None)
+    )
 
 
 def _is_packed(array: Any) -> bool:
@@ -46,7 +53,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     """`array.flat[start : start + WIDTH]`, with no check of bounds."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4, typ=_VECTOR)
+        return builder.load(_address(context, builder, array, *arguments[:2]), align=4, typ=_VECTOR)
 
     return (_LANES(array, types.intp), emit) if _is_packed(array) else None
 
@@ -54,7 +61,7 @@ def load(typing: Any, array: Any, start: Any) -> Any:
 @intrinsic
 def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
 
     return (types.void(array, types.intp, _LANES), emit) if _is_packed(array) else None
 
@@ -64,8 +71,7 @@ def spread(typing: Any, number: Any) -> Any:
     """One number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_VECTOR, None), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), WIDTH), None))
+        return _repeated(builder, arguments[0], _VECTOR)
 
     return _LANES(types.float32), emit
 
@@ -110,6 +116,24 @@ def first_largest(typing: Any, value: Any) -> Any:
         return builder.zext(builder.cttz(hits, ir.IntType(1)(0)), ir.IntType(64))
 
     return types.int64(_LANES), emit
+
+
+@intrinsic
+def add_scaled(typing: Any, out: Any, start: Any, factor: Any, source: Any, first: Any) -> Any:
+    """For float64: `out.flat[start : start + DOUBLES] += factor * source.flat[first : first + DOUBLES]`."""
+    doubles = ir.VectorType(ir.DoubleType(), DOUBLES)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, origin = (
+            _address(context, builder, signature.args[i], arguments[i], arguments[i + 1], doubles)
+            for i in (0, 3)
+        )
+        before, added = (builder.load(address, align=8, typ=doubles) for address in (target, origin))
+        product = builder.fmul(_repeated(builder, arguments[2], doubles), added, flags=["contract"])
+        builder.store(builder.fadd(before, product, flags=["contract"]), target, align=8)
+
+    is_packed = all(array.dtype == types.float64 and array.layout == "C" for array in (out, source))
+    return (types.void(out, types.intp, types.float64, source, types.intp), emit) if is_packed else None
 
 
 def _define(operation: Callable[[Any, Any], Any], instruction: str) -> None:

@@ -12,6 +12,7 @@ from qstat.wording import function_name
 
 METHODS = ("detdpp-missforest", "dpp-missforest", "detdpp-mice", "dpp-mice")
 PRESETS = ("default", "paper")
+EFFORTS = ("fast", "best")
 
 # R and the command line know how to read each kind, and nothing about single options.
 Kind = Literal[
@@ -53,6 +54,7 @@ class Options:
         "choice", "detdpp-missforest by default, and dpp-mice with --m", METHODS[0], choices=METHODS
     )
     preset: str = _option("choice", "whose settings", "default", choices=PRESETS, flag=None)
+    effort: str = _option("choice", "best waits longer for closer single fills", EFFORTS[0], choices=EFFORTS)
     sampler: Any = _option("sampler", "how each tree's rows are picked", flag=None)
     exclude: Iterable[Hashable] | None = _option("columns", "columns to carry through untouched")
     categorical: Iterable[Hashable] | None = _option("columns", "columns of numbers that are categories")

@@ -189,7 +189,7 @@ def test_diagnostics_before_a_fit_say_so():
 
 def test_out_of_bag_error_foretells_the_error_of_the_fills():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=3000)
+    x = rng.uniform(-2, 2, 3000)  # Under a normal's tails, the measured error would itself vary by 0.07.
     truth = pd.DataFrame({"x": x, "curve": x**2 + rng.normal(size=3000), "noise": rng.normal(size=3000)})
     table = truth.mask(rng.random(truth.shape) < 0.3)
     model = DPPMissForest().fit(table)

@@ -16,7 +16,7 @@ OWN = {"table", "where", "unknown", "m", "shift", "analysis", "survival", "outco
     ("function", "lacks"),
     [
         (qstat.impute, set()),
-        (qstat.multiple_impute, {"add_indicator", "max_rows"}),
+        (qstat.multiple_impute, {"add_indicator", "effort", "max_rows"}),
         (qstat.DPPMICE, {"method"}),
         (qstat.DPPMissForest, {"method", "n_donors"}),
     ],

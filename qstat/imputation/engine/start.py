@@ -14,11 +14,13 @@ from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.numerics.chance import normals
 from qstat.imputation.numerics.codes import Coding, coded_rows
 from qstat.imputation.numerics.column_models import add_linear
-from qstat.imputation.numerics.conditioning import Conditioned, Gaussian, condition, hide
-from qstat.imputation.numerics.gaussian import fit_gaussian, pairwise_moments
+from qstat.imputation.numerics.conditioning import Conditioned, Gaussian, condition
+from qstat.imputation.numerics.gaussian import by_pattern, fit_gaussian, pairwise_moments
+from qstat.imputation.numerics.hiding import hide
 from qstat.kernels import Threads
 
 _ONE_GROUP_UP_TO, _DIMS_A_GROUP = 160, 100
+_ROWS_TO_SORT = 200  # so that rows of one pattern share an inverse
 _NO_ROOM = np.empty((0, 0), np.float32)
 
 
@@ -39,7 +41,9 @@ class Start(NamedTuple):
             np.copyto(coded[:, : len(self.mean)], self.mean, where=np.isnan(coded[:, : len(self.mean)]))
         for dims, gaussian in self.groups:
             part, own = coded.take(dims, axis=1), np.zeros((len(variances), len(dims)), np.float32)
-            condition(gaussian, np.isnan(part), rows, rows, _NO_ROOM.ravel(), part, own)
+            blank = np.isnan(part)
+            order, patterns = by_pattern(blank)[:2] if len(rows) >= _ROWS_TO_SORT else (rows, rows)
+            condition(gaussian, blank, order, patterns, _NO_ROOM.ravel(), part, own)
             coded[:, dims] = part
             if len(variances):
                 variances[:, dims] = own

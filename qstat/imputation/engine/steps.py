@@ -62,13 +62,13 @@ class Predict:
         return self.models.columns
 
     def apply(self, filling: Filling, threads: Threads) -> None:
-        before, starts = filling.coded, filling.coding.starts
+        before, starts, rows = filling.coded, filling.coding.starts, np.arange(len(filling.coded))
         least = 1 + _CELLS_A_THREAD // max(1, len(before))
         if threads.count > 1 and len(self.columns) >= 2 * least:
             filling.coded = before.copy()
 
         def predict_some(start: int, stop: int) -> None:
-            predict(self.models, np.arange(start, stop), starts, filling.cases, before, filling.coded)
+            predict(self.models, np.arange(start, stop), starts, filling.cases, rows, before, filling.coded)
 
         threads.over_ranges(predict_some, len(self.columns), least)
 

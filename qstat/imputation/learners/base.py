@@ -25,10 +25,11 @@ from qstat.imputation.learners.censored import with_censored
 from qstat.imputation.numerics.codes import Coding
 from qstat.imputation.numerics.column_models import ColumnModel, PackedModels, pack, rounded
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS
-from qstat.imputation.options import Options
+from qstat.imputation.options import EFFORTS, Options
 from qstat.imputation.rules.predictors import barred_columns, chosen_predictors, unlike_rows
 from qstat.kernels import Threads
 from qstat.tables import Schema
+from qstat.wording import setting
 
 Advance = Callable[[float], object]
 
@@ -43,6 +44,7 @@ class Settings:
     n_donors: int | None = None  # None for a learner that draws nothing.
     batch_size: int | None = None  # None gives each tree half of the rows.
     max_rows: int | None = None  # None follows the size of the table.
+    effort: str = EFFORTS[0]
 
 
 class Turn(NamedTuple):
@@ -69,6 +71,7 @@ class Learner(ABC):
 
     title: ClassVar[str]
     defaults: ClassVar[Settings]
+    best: ClassVar[Settings | None] = None  # the defaults under effort="best", if it has that
     # Why its fills cannot serve as multiple imputations, if so.
     unfit_for_pooling: ClassVar[str] = ""
 
@@ -98,7 +101,14 @@ class Learner(ABC):
                 f"{cls.title} fills with predictions and has no donors. Drop `n_donors`, or use the method dpp-mice."
             )
         chosen = {each.name: getattr(options, each.name) for each in fields(Settings)}
-        defaults = replace(cls.defaults, min_samples_leaf=LEAST_ROWS) if is_private else cls.defaults
+        if (defaults := cls.best if options.effort == "best" else cls.defaults) is None:
+            reason = (
+                "The paper's preset stays as the paper has it"
+                if options.preset == "paper"
+                else f"{cls.title} draws its fills, and would gain nothing from the closest predictions"
+            )
+            raise InputError(f"{reason}. Drop {setting('effort', 'best')}, or use the default MissForest.")
+        defaults = replace(defaults, min_samples_leaf=LEAST_ROWS) if is_private else defaults
         return replace(defaults, **{name: value for name, value in chosen.items() if value is not None})
 
     @classmethod

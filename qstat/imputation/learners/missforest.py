@@ -1,32 +1,37 @@
 """The default MissForest: each round corrects the last one's predictions, for all columns at once."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.calibration.step import Calibration, OutOfBag
+from qstat.imputation.engine.blending import Blend
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.start import ridge_units
 from qstat.imputation.engine.steps import ALONE, TOGETHER, Decode, Predict, Route, Soften
 from qstat.imputation.learners.base import Advance, Settings, step_seed
-from qstat.imputation.learners.forests import COARSE_SPLITS, ResidualForests
+from qstat.imputation.learners.forests import ResidualForests
+from qstat.imputation.learners.masking import Masking, Round
+from qstat.imputation.learners.mixtures import Blended, Mixer
 from qstat.imputation.numerics.boosting import Boosted, boost
-from qstat.imputation.numerics.column_models import NO_PRODUCTS, ColumnModel, PackedModels
+from qstat.imputation.numerics.column_models import NO_PRODUCTS, ColumnModel, no_trees
 from qstat.imputation.numerics.ends import soft_ends
 from qstat.imputation.numerics.panels import companions_of, error_in_other_rows, mostly_blank
 from qstat.imputation.numerics.regression import Terms, regress
-from qstat.imputation.numerics.replay import replay
+from qstat.imputation.options import Options
 from qstat.kernels import Threads
 
 LEAST_GAIN = 0.01  # of a column's squared error, for another round to be worth its time
 _FINE_GAIN = 0.05  # and for that round to grow fine trees
-_FINE_SPLITS = 1000
-_MOST_MASKED = 6  # companions; the others are only kept from the forest
+_LATER_GAIN = 0.03  # and for a round after the second
+_COARSE_SPLITS, _FINE_SPLITS = 125, 1000  # A tree's rows over its smallest split node
+_PRIVATE_TREES = 16
+_MOST_KEPT_CELLS = 32_000_000  # of masked rows, between rounds
 _UNFORESEEN = 0.4  # of the column's variance, beyond the largest in a training row
 _NEARLY = 0.8  # of the smallest
 
@@ -41,20 +46,14 @@ class _Task(NamedTuple):
 class _Fit(NamedTuple):
     boosted: Boosted
     variances: Floats  # of the target in each masked row, under the start
-    slopes: Floats | None  # of a regression that stands in for the start
-
-
-class _Round(NamedTuple):
-    models: PackedModels
-    gains: Floats  # (models,) the share of each one's squared error that the round removed
-    oob: dict[_Task, Floats]  # the out-of-bag predictions of the tasks that go on
 
 
 class MissForest(ResidualForests):
     """Training rows are masked: they look as they would with the target blank, as the rows to fill do."""
 
     title = "MissForest"
-    defaults = Settings(n_estimators=16, max_iter=3, min_samples_leaf=1)
+    defaults = Settings(n_estimators=10, max_iter=3, min_samples_leaf=1)
+    best = Settings(n_estimators=32, max_iter=3, min_samples_leaf=1, effort="best")
     unfit_for_pooling = "MissForest fills with predictions, which vary far less than the true values"
     masks_targets = True
 
@@ -63,67 +62,106 @@ class MissForest(ResidualForests):
         return self.settings.max_iter
 
     @classmethod
+    def settings_for(cls, options: Options, *, is_private: bool) -> Settings:
+        settings = super().settings_for(options, is_private=is_private)
+        if (
+            is_private and options.n_estimators is None
+        ):  # It may keep no neighbours, so trees make up for them.
+            return replace(settings, n_estimators=max(settings.n_estimators, _PRIVATE_TREES))
+        return settings
+
+    @classmethod
     def stop_reason(cls, rounds: Ints, max_iter: int) -> str:
         early = np.count_nonzero((rounds > 0) & (rounds < max_iter))
         return (
-            f"{early} of {np.count_nonzero(rounds)} columns stopped when a round cut their squared error by less "
-            f"than {LEAST_GAIN:.0%}; {np.count_nonzero(rounds == max_iter)} ran all {max_iter} rounds."
+            f"{early} of {np.count_nonzero(rounds)} columns stopped when a round gained too little; "
+            f"{np.count_nonzero(rounds == max_iter)} ran all {max_iter} rounds."
         )
 
     def schedule(
         self, filling: Filling, targets: list[int], seed: int, threads: Threads, advance: Advance
     ) -> Iterator[Fitted]:
-        subsets, companions = self.subsets(seed, threads), companions_of(self.blank)
-        tree_rows, closeness = int(subsets[0][0].sum()), self.closeness * self.blank.any(axis=1)
-        earlier: list[_Round] = []
+        companions, closeness = companions_of(self.blank), self.closeness * self.blank.any(axis=1)
+        active = tasks = self._tasks(targets, companions)
+        maskings = {}
+        for task in tasks:
+            absent = np.flatnonzero(companions[task.column] & (task.case == TOGETHER))
+            dims = self.predictors_without(task.column, absent)
+            maskings[task] = Masking(self.first, filling, task.column, absent, dims, closeness[task.column])
+        subsets, keep = self.subsets(seed, threads), len(tasks) * filling.coded.size <= _MOST_KEPT_CELLS
+        tree_rows = int(subsets[0][0].sum())
         latest: dict[_Task, _Fit] = {}
 
-        def fit(number: int, task: _Task) -> _Fit:
-            (column, case), coding = task, self.coding
-            rows, outputs = filling.observed(column), coding.outputs_of(column)
-            absent = np.flatnonzero(companions[column] & (case == TOGETHER))
-            hidden = absent[np.argsort(-closeness[column, absent], kind="stable")[:_MOST_MASKED]]
-            masked, variances = self.first.masked(
-                coding.dims_of([column, *hidden]), coding.outputs[column], rows
-            )
-            close = closeness[column].copy()
-            close[absent] = 0
-            for models, gains, oob in earlier:
-                replayed = close[models.columns] * (gains >= LEAST_GAIN)
-                replay(models, replayed, coding.starts, filling.cases, rows, column, oob[task], masked)
+        def fit(number: int, task: _Task) -> tuple[_Fit, ColumnModel]:
+            masking, outputs = maskings[task], self.coding.outputs_of(task.column)
+            masked, rows, dims = masking.after_rounds(keep=keep), masking.rows, masking.dims
             is_fine = number > 0 and latest[task].boosted.gain >= _FINE_GAIN
-            growth = self.growth(tree_rows, _FINE_SPLITS if is_fine else COARSE_SPLITS)
-            truth, base = filling.coded[:, outputs].take(rows, axis=0), masked[:, outputs].copy()
-            dims, own_seed = self.predictors_without(column, absent), step_seed(seed, number, column)
-            slopes = None
-            if number == 0 and column in self.restricted:  # Its first fill has read every column.
-                slopes, base = self._line(column, dims, masked, truth)
+            growth = self.growth(tree_rows, _FINE_SPLITS if is_fine else _COARSE_SPLITS)
+            truth, base, slopes = filling.coded[rows, outputs], masked[:, outputs].copy(), None
+            if number == 0 and task.column in self.restricted:  # Its first fill has read every column.
+                slopes, base = self._line(task.column, dims, masked, truth)
+            own_seed = step_seed(seed, number, task.column)
             boosted = boost(masked, dims, truth, base, subsets[number], rows, growth, own_seed)
+            if self.settings.effort != "best" and not self._goes_on(boosted, number):
+                masking.release()
             advance(len(targets) / len(tasks))
-            return _Fit(boosted, variances, slopes)
+            return _Fit(boosted._replace(trees=no_trees(1)), masking.variances), self._model(
+                task, boosted, slopes
+            )
 
-        active = tasks = self._tasks(targets, companions)
         for number in range(self.settings.max_iter if tasks else 0):
             advance(len(targets) * (1 - len(active) / len(tasks)))
             if not active:
                 continue
-            latest |= zip(active, threads.map(partial(fit, number), active), strict=True)
+            fits, own_models = zip(*threads.map(partial(fit, number), active), strict=True)
+            latest |= zip(active, fits, strict=True)
             if number == 0:
                 yield Fitted(self._route(targets, companions, latest))
-                served = _Served.of(filling, tasks, latest)
-            models = self.packed(
-                [self._model(task, latest[task].boosted, latest[task].slopes) for task in active]
-            )
-            errors = served.errors([latest[task].boosted.error for task in tasks], self.total_variances)
-            yield Fitted(Predict(models), number, errors[models.columns].tolist())
-            gains = np.array([latest[task].boosted.gain for task in active])
-            active = list(compress(active, gains >= LEAST_GAIN))
-            earlier.append(_Round(models, gains, {task: latest[task].boosted.oob for task in active}))
+                served = _Served.of(filling, tasks, latest, self.total_variances)
+            models, own_models = self.packed(own_models), ()
+            yield Fitted(Predict(models), number, served.errors(latest, models.columns))
+            replayed = np.array([each.boosted.gain >= LEAST_GAIN for each in fits])
+            for task in active:
+                maskings[task].rounds.append(Round(models, replayed, latest[task].boosted.oob))
+            active = [task for task in active if self._goes_on(latest[task].boosted, number)]
+        for number, blend in self._blends(filling, maskings, latest, threads).items():
+            yield Fitted(blend, number, served.errors(latest, blend.columns))
         if self.is_private:  # It is for new rows.
             yield Fitted(Calibration.fit(filling, self._out_of_bag(companions, latest)))
         if (soften := self._soften(filling, latest)) is not None:
             yield Fitted(soften)
         yield Fitted(Decode(np.array(targets, np.int64)))
+
+    def _goes_on(self, fit: Boosted, number: int) -> bool:
+        least = _LATER_GAIN if number and self.settings.effort != "best" else LEAST_GAIN
+        return fit.gain >= least and number + 1 < self.settings.max_iter
+
+    def _blends(
+        self, filling: Filling, maskings: dict[_Task, Masking], fits: dict[_Task, _Fit], threads: Threads
+    ) -> dict[int, Blend]:
+        """Each column's mixtures, under its last round, which they end. `fits` takes their errors."""
+        # Neighbours are single rows, and take too long to search for a table that is larger than its sample.
+        with_neighbours = self.settings.min_samples_leaf == 1 and not self.fills_other_rows
+        is_best = self.settings.effort == "best"
+        # They seldom help where the first forest could not.
+        tasks = [task for task in fits if is_best or (with_neighbours and len(maskings[task].rounds) > 1)]
+        if not tasks:
+            return {}
+        mixer = Mixer(filling, with_neighbours=with_neighbours, is_private=self.is_private)
+
+        def mix(task: _Task) -> Blended | None:
+            masking, relevance = maskings[task], self.first.relevance[task.column]
+            masked = masking.after_rounds(keep=False) if is_best else None
+            return mixer.fit(*task, fits[task].boosted, masking.dims, relevance, masked)
+
+        blends: dict[int, Blend] = {}
+        for task, found in zip(tasks, threads.map(mix, tasks), strict=True):
+            if found:
+                fits[task] = fits[task]._replace(boosted=found.boosted)
+                own = (maskings.get(_Task(task.column, case)) for case in (ALONE, TOGETHER))
+                last = max(len(masking.rounds) for masking in own if masking) - 1
+                blends.setdefault(last, Blend([])).mixtures.append(found.mixture)
+        return blends
 
     def _line(self, column: int, dims: Ints, masked: Floats, truth: Floats) -> tuple[Floats, Floats]:
         """The slopes and predictions of a regression on `dims` alone."""
@@ -147,7 +185,7 @@ class MissForest(ResidualForests):
 
     def _route(self, targets: list[int], companions: Bools, fits: dict[_Task, _Fit]) -> Route:
         least, most = np.zeros(len(self.blank)), np.zeros((TOGETHER + 1, len(self.blank)))
-        for (column, case), (_, variances, _) in fits.items():
+        for (column, case), (_, variances) in fits.items():
             most[case, column] = variances.max() + _UNFORESEEN * self.total_variances[column]
             if case == TOGETHER and (column, ALONE) in fits:
                 least[column] = _NEARLY * variances.min()
@@ -190,9 +228,10 @@ class _Served(NamedTuple):
     unserved: (
         Floats  # (all columns,) the variance of the blanks that keep their first fill, times their share
     )
+    totals: Floats  # (all columns,) the squared error of a mean fill
 
     @classmethod
-    def of(cls, filling: Filling, tasks: list[_Task], fits: dict[_Task, _Fit]) -> "_Served":
+    def of(cls, filling: Filling, tasks: list[_Task], fits: dict[_Task, _Fit], totals: Floats) -> "_Served":
         columns, cases = np.array(tasks).T
         cells, n_blank = filling.cases[columns] == cases[:, np.newaxis], filling.blank.sum(axis=1)
         counts, trained = cells.sum(axis=1), np.array([fits[task].variances.mean() for task in tasks])
@@ -201,8 +240,10 @@ class _Served(NamedTuple):
         )
         shares = np.where(n_blank[columns], counts / np.maximum(n_blank[columns], 1), 1.0)
         unserved = (filling.variances * (filling.cases == 0)).sum(axis=1) / np.maximum(n_blank, 1)
-        return cls(columns, shares, trained, met, unserved)
+        return cls(columns, shares, trained, met, unserved, totals)
 
-    def errors(self, oob_errors: list[float], totals: Floats) -> Floats:
-        squared = error_in_other_rows(np.square(oob_errors), self.trained, self.met, totals[self.columns])
-        return np.sqrt(np.bincount(self.columns, self.shares * squared, len(totals)) + self.unserved / totals)
+    def errors(self, fits: dict[_Task, _Fit], columns: Ints) -> list[float]:
+        totals, own = self.totals, np.square([fit.boosted.error for fit in fits.values()])
+        squared = error_in_other_rows(own, self.trained, self.met, totals[self.columns])
+        by_column = np.bincount(self.columns, self.shares * squared, len(totals)) + self.unserved / totals
+        return list(np.sqrt(by_column[columns]))

@@ -131,31 +131,57 @@ def predict_rows(models: PackedModels, model: Whole, n_dims: Whole, coded: Float
         models.jump[nodes],
         value.reshape(len(value) // len(linear), len(linear)),
     )
-    predicted, dims = np.zeros((len(rows), len(linear)), np.float32), np.arange(n_dims)
+    predicted = np.zeros((len(rows), len(linear)), np.float32)
     add_leaves(trees, coded, rows, np.empty((0, 0), np.uint8), predicted)
+    # A MissForest's linear part reads only the column's own dimensions.
+    dims, slopes, count = np.empty(linear.shape[1], np.int64), np.zeros(linear.shape, np.float32), 0
+    for term in range(linear.shape[1]):
+        is_used = term >= n_dims
+        for k in range(len(linear)):
+            slopes[k, count] = linear[k, term]
+            is_used |= linear[k, term] != 0
+        dims[count], count = term, count + is_used
+    dims = dims[: count - 1 - len(models.products)]
     for first in range(0, len(rows), _ROWS_OF_TERMS):
         terms = linear_terms(coded, rows[first : first + _ROWS_OF_TERMS], dims, models.products)
-        add_linear(linear, terms, predicted[first:])
+        add_linear(slopes, terms, predicted[first:])
     return predicted
 
 
 @kernel
 def predict(
-    models: PackedModels, chosen: Ints, starts: Ints, cases: Ints, before: Floats, after: Floats
-) -> None:
-    """Write what the `chosen` models predict from `before` into their cells of `after`. `cases` is (columns, rows).
+    models: PackedModels, chosen: Ints, starts: Ints, cases: Ints, origins: Ints, before: Floats, after: Floats
+) -> None:  # fmt: skip
+    """Write what the `chosen` models predict from `before` into their cells of `after`.
 
-    Nothing is written until all is predicted, so the two may be one array.
+    `cases` is (columns, rows), and `origins` has the place there of each row of `before`. Nothing is written
+    until all is predicted, so `before` and `after` may be one array.
     """
-    found = []
+    room = 0
     for model in chosen:
-        rows = np.empty(len(before) + 1, np.int64)
-        column, count = models.columns[model], 0
-        for row in range(len(before)):
-            rows[count] = row
-            count += cases[column, row] == models.cases[model]
-        found.append((starts[column], rows, predict_rows(models, model, starts[-1], before, rows[:count])))
-    for start, rows, predicted in found:
-        for i in range(len(predicted)):
-            for k in range(predicted.shape[1]):
-                after[rows[i], start + k] = predicted[i, k]
+        column, case, count = np.uint64(models.columns[model]), models.cases[model], 0
+        for origin in origins:
+            count += cases[column, np.uint64(origin)] == case
+        room += count * int(models.output_starts[model + 1] - models.output_starts[model])
+    rows, places, values = (
+        np.empty(len(origins) + 1, np.int64),
+        np.empty(room, np.int64),
+        np.empty(room, np.float32),
+    )
+    done = 0
+    for model in chosen:
+        column, case, count = np.uint64(models.columns[model]), models.cases[model], 0
+        for row in range(len(origins)):
+            rows[np.uint64(count)] = row
+            count += cases[column, np.uint64(origins[row])] == case
+        predicted = predict_rows(models, model, starts[-1], before, rows[:count])
+        for k in range(predicted.shape[1]):
+            for i in range(count):
+                places[done + i], values[done + i] = (
+                    rows[i] * after.shape[1] + starts[column] + k,
+                    predicted[i, k],
+                )
+            done += count
+    cells = after.reshape(after.size)
+    for i in range(room):
+        cells[places[i]] = values[i]

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.kernels import inlined, kernel, summing_kernel
-
-_MOST_LEVERAGE = 0.7
+from qstat.forest.lanes import DOUBLES, add_scaled
+from qstat.kernels import kernel, summing_kernel
 
 
 class Gaussian(NamedTuple):
@@ -28,54 +27,44 @@ class Conditioned(NamedTuple):
     completed: Floats
     variances: Floats  # (rows, dimensions) of each blank, given its row
     order: Ints  # the rows, those of one blank pattern together
-    offsets: Ints  # (rows,) of each row's inverted block in `inverses`, which has its lower triangle
+    offsets: Ints  # (rows,) of each row's inverted block in `inverses`; each pattern has its own
     inverses: Floats
     distances: Floats  # (rows,): zᵀ P z, scaled down by the share of dimensions that the ridge removes
 
 
-@inlined
-def _sort_dims(blank: Bools, row: int, lists: Ints, before: int) -> tuple[int, bool]:
-    """List the row's blank and observed dimensions over the last row's. Returns m, and whether they differ."""
-    count, differs = 0, False
-    for j in range(lists.shape[1]):
-        side = np.uint64(not blank[row, j])
-        at = np.uint64(j - count if side else count)
-        differs |= lists[side, at] != j
-        lists[side, at] = j
-        count += side == 0
-    return count, differs or count != before
-
-
-@inlined
-def _triangle(size: int) -> int:
-    return size * (size + 1) // 2
+@kernel
+def list_dims(blank: Bools, row: int, lists: Ints) -> int:
+    """List the row's blank dimensions in `lists[0]` and, if they are most, its observed ones in `lists[1]`."""
+    n_dims, m, count = lists.shape[1] - 1, np.uint64(0), np.uint64(0)
+    for j in range(n_dims):
+        lists[0, m] = j
+        m += np.uint64(blank[np.uint64(row), j])
+    for j in range(n_dims if 2 * np.int64(m) > n_dims else 0):
+        lists[1, count] = j
+        count += np.uint64(not blank[np.uint64(row), j])
+    return np.int64(m)  # type: ignore[return-value]
 
 
 @kernel
-def block_offsets(blank: Bools, order: Ints, n_dims: int) -> tuple[Ints, int]:
-    offsets, lists = np.empty(len(blank), np.int64), np.zeros((2, n_dims), np.uint32)
-    start, end, m = 0, 0, -1
-    for row in order:
-        m, differs = _sort_dims(blank, row, lists, m)
-        if differs:
-            start, end = end, end + _triangle(min(m, n_dims - m))
-        offsets[row] = start
-    return offsets, end
-
-
-@summing_kernel
 def invert(matrix: Floats, size: int, pivot: Floats) -> None:
-    """Invert the leading block in place, by Gauss–Jordan. It is positive definite, so needs no pivoting."""
+    """Invert the leading block in place by sweeps, reading its lower triangle. It must be positive definite.
+
+    Each row of `matrix`, and `pivot`, needs `DOUBLES` cells of room beyond `size`.
+    """
+    stride = matrix.shape[1]
     for k in range(size):
-        scale, matrix[k, k] = 1.0 / matrix[k, k], 1.0
         for j in range(size):
-            pivot[j] = matrix[k, j] * scale
-        for i in range(size):
-            factor, matrix[i, k] = matrix[i, k], 0.0
-            for j in range(size):
-                matrix[i, j] -= factor * pivot[j]
+            pivot[j] = matrix[np.uint64(max(j, k)), np.uint64(min(j, k))]
+        scale = 1.0 / pivot[k]
+        for first in range(0, size, DOUBLES):
+            for i in range(first, size):
+                add_scaled(matrix, i * stride + first, -scale * pivot[np.uint64(i)], pivot, first)
         for j in range(size):
-            matrix[k, j] = pivot[j]
+            matrix[np.uint64(max(j, k)), np.uint64(min(j, k))] = pivot[j] * scale
+        matrix[k, k] = -scale
+    for i in range(size):
+        for j in range(i + 1):
+            matrix[i, j] = matrix[j, i] = -matrix[i, j]
 
 
 @summing_kernel
@@ -84,39 +73,51 @@ def condition(
     variances: Floats,
 ) -> tuple[Floats, Floats, int]:  # fmt: skip
     """Write the conditional means of `rows` into `completed`. If they have room, `variances` and `inverses` get
-    those rows' conditional variances and inverted blocks.
+    those rows' conditional variances and inverted blocks. Successive rows with one offset have one pattern.
 
-    Returns the centred rows with a last column of ones; the sums of P_mm⁻¹ and of Σ_oo⁻¹, each over the rows
-    that used it; and the number of rows that used the second.
+    Returns the centred rows with a last column of ones; the lower triangles of the sums of P_mm⁻¹ and of Σ_oo⁻¹,
+    each over the rows that used it; and the number of rows that used the second.
     """
     mean, covariance, precision = gaussian
     n_dims = len(mean)
-    centred, sums = np.ones((len(rows), n_dims + 1)), np.zeros((2, n_dims, n_dims))
-    lists, pull, means = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(n_dims)
-    inverse, own, m, n_sparse = np.empty((n_dims, n_dims)), np.empty(n_dims), -1, 0
-    for i, row in enumerate(rows):
-        m, differs = _sort_dims(blank, row, lists, m)
+    centred, sums = np.empty((len(rows), n_dims + 1)), np.zeros((2 * n_dims, n_dims))
+    lists, pull, means = np.empty((2, n_dims + 1), np.uint32), np.zeros(n_dims + DOUBLES), np.empty(n_dims)
+    inverse, own = np.zeros((n_dims, n_dims // 2 + DOUBLES)), np.empty(n_dims)
+    m, n_sparse, first = 0, 0, 0
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        if is_new := i == 0 or offsets[row] != offsets[rows[i - 1]]:
+            m, first = list_dims(blank, rows[i], lists), i
         sparse, size = np.uint64(2 * m > n_dims), min(m, n_dims - m)
-        if differs:
+        if is_new:
             for a in range(size):
-                for b in range(size):
-                    first, second = lists[sparse, a], lists[sparse, b]
-                    inverse[a, b] = covariance[first, second] if sparse else precision[first, second]
+                for b in range(a + 1):
+                    one, other = lists[sparse, a], lists[sparse, b]
+                    inverse[a, b] = covariance[one, other] if sparse else precision[one, other]
             invert(inverse, size, pull)
             for a in range(size if len(inverses) else 0):
-                for b in range(a + 1):
-                    inverses[np.uint64(offsets[row] + _triangle(a) + b)] = inverse[a, b]
+                for b in range(size):
+                    inverses[np.uint64(offsets[row] + a * size + b)] = inverse[a, b]
             for k in range(m if len(variances) else 0):
-                own[k] = covariance[lists[0, k], lists[0, k]] if sparse else inverse[k, k]
+                total = covariance[lists[0, k], lists[0, k]] if sparse else inverse[k, k]
                 for a in range(size if sparse else 0):
                     pull[a] = covariance[lists[0, k], lists[1, a]]
                 for a in range(size if sparse else 0):
                     for b in range(size):
-                        own[k] -= pull[a] * inverse[a, b] * pull[b]
+                        total -= pull[a] * inverse[a, b] * pull[b]
+                own[k] = total
+        if i == len(rows) - 1 or offsets[row] != offsets[rows[i + 1]]:
+            for a in range(size):
+                for b in range(a + 1):
+                    sums[sparse * np.uint64(n_dims) + lists[sparse, a], lists[sparse, b]] += (
+                        i + 1 - first
+                    ) * inverse[a, b]
         for k in range(m if len(variances) else 0):
             variances[row, lists[0, k]] = own[k]
         for j in range(n_dims):
-            centred[i, j], means[j] = 0.0 if blank[row, j] else completed[row, j] - mean[j], 0.0
+            centred[i, j], means[j] = completed[row, j] - mean[j], 0.0
+        for a in range(m):
+            centred[i, lists[0, a]] = 0.0
         for a in range(size):
             dim = lists[sparse, a]
             total = centred[i, dim]
@@ -127,8 +128,6 @@ def condition(
             total, dim = 0.0, lists[sparse, a]
             for b in range(size):
                 total += inverse[a, b] * pull[b]
-            for b in range(size):
-                sums[sparse, dim, lists[sparse, b]] += inverse[a, b]
             if sparse:
                 for j in range(n_dims):
                     means[j] += total * covariance[dim, j]
@@ -137,94 +136,5 @@ def condition(
         for a in range(m):
             dim = lists[0, a]
             centred[i, dim], completed[row, dim] = means[dim], mean[dim] + means[dim]
-        n_sparse += sparse == 1
+        centred[i, n_dims], n_sparse = 1.0, n_sparse + (sparse == 1)
     return centred, sums, n_sparse
-
-
-@summing_kernel
-def hide(given: Conditioned, dims: Ints, n_outputs: int, rows: Ints) -> tuple[Floats, Floats]:
-    """`completed[rows]` as they would be with `dims` blank too, and each row's variance in the first `n_outputs`.
-
-    The rows observe those first ones. Training on the rows as they are would leak the target into its own
-    predictors, through their fills.
-    """
-    blank, completed, inverses = given.blank, given.completed, given.inverses
-    mean, covariance, precision = given.gaussian
-    n_dims, most, hidden, variances = len(precision), len(dims), completed[rows], np.zeros(len(rows))
-    slots = np.full(len(blank), -1, np.int64)
-    for i, row in enumerate(rows):
-        slots[row] = i
-    lists, scratch, pulls = np.zeros((2, n_dims), np.uint32), np.empty(n_dims), np.empty(most)
-    # `spread` is the conditional covariance of the `shown` dimensions, and `carry` how their surprise moves blanks.
-    across, carry, spread = np.empty((most, n_dims)), np.empty((most, n_dims)), np.empty((most, most))
-    shown, places, width, m = np.empty(most, np.uint32), np.empty(n_dims, np.int64), 0, -1
-    for row in given.order:
-        i = slots[row]
-        if i < 0:
-            continue
-        m, differs = _sort_dims(blank, row, lists, m)
-        if differs:
-            width = 0
-            for dim in dims:
-                shown[width] = dim
-                width += not blank[row, dim]
-        if differs and 2 * m > n_dims:
-            for a in range(n_dims - m):
-                places[lists[1, a]] = a
-            for k in range(width):
-                place = places[shown[k]]
-                for j in range(n_dims):
-                    scratch[j] = 0.0
-                for a in range(n_dims - m):
-                    weight = across[k, a] = inverses[
-                        given.offsets[row] + _triangle(max(a, place)) + min(a, place)
-                    ]
-                    dim = lists[1, a]
-                    for j in range(n_dims):
-                        scratch[j] -= weight * covariance[dim, j]
-                for other in range(width):
-                    spread[k, other] = across[k, places[shown[other]]]
-                for a in range(m):
-                    carry[k, a] = scratch[lists[0, a]]
-        elif differs:
-            for k in range(width):
-                for a in range(m):
-                    across[k, a] = precision[shown[k], lists[0, a]]
-            for k in range(width):
-                first = np.uint64(given.offsets[row])
-                for a in range(m):
-                    total, own = 0.0, across[k, a]
-                    for b in range(a):
-                        total += inverses[first + np.uint64(b)] * across[k, b]
-                        carry[k, b] += inverses[first + np.uint64(b)] * own
-                    carry[k, a] = total + inverses[first + np.uint64(a)] * own
-                    first += np.uint64(a + 1)
-                for other in range(width):
-                    total = precision[shown[k], shown[other]]
-                    for a in range(m):
-                        total -= carry[k, a] * across[other, a]
-                    spread[k, other] = total
-        if differs and width == 1:
-            spread[0, 0] = 1.0 / spread[0, 0]
-        elif differs:
-            invert(spread, width, scratch)
-        for k in range(width):
-            total, dim = 0.0, shown[k]
-            for j in range(n_dims):
-                total += precision[dim, j] * (completed[row, j] - mean[j])
-            pulls[k] = total
-        distance = given.distances[row]
-        for k in range(width):
-            surprise = 0.0
-            for other in range(width):
-                surprise += spread[k, other] * pulls[other]
-            for a in range(m):
-                hidden[i, lists[0, a]] += carry[k, a] * surprise
-            scratch[k], distance = surprise, distance - surprise * pulls[k]
-        # The row helped to fit the Gaussian; this is the leave-one-out correction for that.
-        leverage = min((1 + max(distance, 0.0)) / len(rows), _MOST_LEVERAGE)
-        for k in range(width):
-            hidden[i, shown[k]] -= scratch[k] / (1 - leverage)
-        for k in range(n_outputs):
-            variances[i] += spread[k, k]
-    return hidden, variances

@@ -3,9 +3,9 @@
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.hashing import scramble
-from qstat.imputation.numerics.conditioning import Conditioned, Gaussian, block_offsets, condition, invert
-from qstat.kernels import Threads, kernel
+from qstat.forest.lanes import WIDTH
+from qstat.imputation.numerics.conditioning import Conditioned, Gaussian, condition
+from qstat.kernels import Threads
 
 _EM_STEPS = 6
 _RIDGE, _LEAST_RIDGE = 0.5, 1e-4
@@ -37,11 +37,10 @@ def fit_gaussian(
     """
     n_rows, n_dims = len(coded), len(units)
     blank = np.isnan(coded[:, :n_dims])
-    order = np.argsort(_pattern_keys(blank, starts), kind="stable")
+    order, offsets, room = by_pattern(blank)
     n_chunks = min(16, 1 + n_rows * n_dims // _CELLS_A_CHUNK, 1 + n_rows // 64)
     chunks = [order[n_rows * i // n_chunks : n_rows * (i + 1) // n_chunks] for i in range(n_chunks)]
-    offsets, room = block_offsets(blank, order, n_dims)
-    inverses = np.empty(room * for_hiding, np.float32)
+    inverses = np.zeros(room * for_hiding, np.float32)
     distances, variances = np.empty(n_rows), np.zeros((n_rows, n_dims), np.float32)
 
     def expect(rows: Ints) -> Floats:
@@ -49,9 +48,10 @@ def fit_gaussian(
             gaussian, blank, rows, offsets, inverses[:0], coded, variances[:0]
         )
         total = centred.T @ centred
-        total[:-1, :-1] += sums[0]
+        dense, sparse = sums.reshape(2, n_dims, n_dims)
+        total[:-1, :-1] += _mirrored(dense)
         if n_sparse:
-            total[:-1, :-1] += n_sparse * regularised - regularised @ sums[1] @ regularised
+            total[:-1, :-1] += n_sparse * regularised - regularised @ _mirrored(sparse) @ regularised
         return total
 
     def conclude(rows: Ints) -> None:
@@ -62,13 +62,15 @@ def fit_gaussian(
     # Pairwise covariances need not fit together. Those that do not are as uncertain as they are negative.
     values, vectors = np.linalg.eigh(covariance)
     covariance, unexplained = vectors * np.abs(values) @ vectors.T, np.ones(n_dims)
+    owners = np.repeat(starts[:-1], np.diff(starts))
+    within = np.equal.outer(owners, owners)
     for step in range(_EM_STEPS + 1):
         # The ridge follows what the other columns leave unexplained, so exact relations are left exact.
         ridge = units * (_LEAST_RIDGE + _RIDGE * n_dims / n_observed * unexplained)
         regularised = (covariance + covariance.T) / 2 + np.diag(ridge)
         gaussian = Gaussian(mean, regularised, np.linalg.inv(regularised))
         if step < _EM_STEPS:
-            unexplained = _conditional_variances(gaussian.precision, starts) / regularised.diagonal()
+            unexplained = np.linalg.inv(gaussian.precision * within).diagonal() / regularised.diagonal()
             expected = np.sum(threads.map(expect, chunks), axis=0) / n_rows
             shift = expected[-1, :-1]
             mean, covariance = mean + shift, expected[:-1, :-1] - np.outer(shift, shift)
@@ -77,22 +79,22 @@ def fit_gaussian(
     return Conditioned(gaussian, blank, coded, variances, order, offsets, inverses, distances)
 
 
-@kernel
-def _pattern_keys(blank: Bools, starts: Ints) -> Ints:
-    keys = np.zeros(len(blank), np.int64)
-    for row in range(len(blank)):
-        for start in starts[:-1]:
-            keys[row] += scramble(0, start) * blank[row, start]
-    return keys
+def by_pattern(blank: Bools) -> tuple[Ints, Ints, int]:
+    """The rows with each pattern together, where each row's inverted block starts, and the room for all blocks.
+
+    Patterns come in the order of their first rows, so that a table of distinct ones is read straight through.
+    """
+    packed = np.packbits(blank, axis=1)
+    _, firsts, patterns = np.unique(
+        packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
+    )
+    counts, sizes = np.count_nonzero(blank[firsts], axis=1), np.zeros(len(blank), np.int64)
+    sizes[firsts] = np.maximum(1, np.minimum(counts, blank.shape[1] - counts) ** 2)
+    ends, leaders = np.cumsum(sizes), firsts[patterns]
+    return np.argsort(leaders, kind="stable"), (ends - sizes)[leaders], int(ends[-1]) + WIDTH
 
 
-@kernel
-def _conditional_variances(precision: Floats, starts: Ints) -> Floats:
-    variances = np.empty(len(precision))
-    for column in range(len(starts) - 1):
-        start, stop = starts[column], starts[column + 1]
-        block = precision[start:stop, start:stop].copy()
-        invert(block, stop - start, np.empty(stop - start))
-        for k in range(stop - start):
-            variances[start + k] = block[k, k]
-    return variances
+def _mirrored(lower: Floats) -> Floats:
+    whole = lower + lower.T
+    whole.flat[:: len(whole) + 1] /= 2
+    return whole

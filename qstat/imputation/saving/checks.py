@@ -12,6 +12,7 @@ from qstat.imputation.calibration.step import Calibration
 from qstat.imputation.clusters.kalman import N_PARAMETERS
 from qstat.imputation.engine.agreeing import Agree
 from qstat.imputation.engine.beyond import Beyond
+from qstat.imputation.engine.blending import Blend
 from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.draws import Match
 from qstat.imputation.engine.groups import ByGroup
@@ -147,6 +148,19 @@ def _(step: Calibration, coding: Coding) -> None:
 @check_step.register
 def _(step: Margins, coding: Coding) -> None:
     require(len(step.columns) == 1, step.rounding.shape == LOG_ODDS.shape, step.ties.shape == (2,))
+
+
+@check_step.register
+def _(step: Blend, coding: Coding) -> None:
+    for column, _case, weights, intercept, ridge, _ in step.mixtures:
+        assert ridge is not None  # The format has no mixture without one.
+        count, n_dims = ridge.landmarks.shape
+        require(weights.shape == (3,), intercept.shape == (coding.outputs[column],))
+        require(
+            ridge.dims.shape == ridge.scales.shape == (n_dims,),
+            (ridge.dims >= 0) & (ridge.dims < coding.n_dims),
+        )
+        require(ridge.slopes.shape == (coding.outputs[column], count + n_dims + 1))
 
 
 @check_step.register

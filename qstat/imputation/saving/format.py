@@ -10,6 +10,7 @@ from qstat.imputation.clusters.history import History
 from qstat.imputation.clusters.layout import Layout
 from qstat.imputation.engine.agreeing import Agree
 from qstat.imputation.engine.beyond import Beyond
+from qstat.imputation.engine.blending import Blend, Mixture
 from qstat.imputation.engine.chain import Chain, Trace
 from qstat.imputation.engine.draws import Match, Matcher
 from qstat.imputation.engine.groups import ByGroup, Grouping
@@ -21,6 +22,7 @@ from qstat.imputation.numerics.codes import Coding
 from qstat.imputation.numerics.column_models import PackedModels
 from qstat.imputation.numerics.conditioning import Gaussian
 from qstat.imputation.numerics.donors import Donors
+from qstat.imputation.numerics.kernel_ridge import KernelRidge
 from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.rulebook import Rulebook
 from qstat.imputation.rules.tails import Tail
@@ -51,6 +53,7 @@ _SETTINGS = record(
     n_donors=("n_donors", optional(INTEGER)),
     batch_size=("batch_size", optional(INTEGER)),
     max_rows=("max_rows", optional(INTEGER)),
+    effort=("effort", TEXT),
 )
 _CODING = record(
     Coding,
@@ -109,6 +112,23 @@ _ROUTE = record(
     most_alone=("most_alone", FLOATS),
     most_together=("most_together", FLOATS),
 )
+_RIDGE = record(
+    KernelRidge,
+    dims=("dims", INTS),
+    scales=("scales", FLOATS),
+    landmarks=("landmarks", SINGLES),
+    slopes=("slopes", SINGLES),
+)
+# A model for new rows has no neighbours.
+_MIXTURE = record(
+    Mixture,
+    column=("column", INTEGER),
+    case=("case", INTEGER),
+    weights=("weights", FLOATS),
+    intercept=("intercept", FLOATS),
+    ridge=("ridge", _RIDGE),
+)
+_BLEND = record(Blend, mixtures=("mixtures", listed(_MIXTURE)))
 _SOFTEN = record(Soften, columns=("columns", INTS), ends=("ends", FLOATS), widths=("widths", FLOATS))
 _DECODE = record(Decode, columns=("columns", INTS))
 _MATCHER = record(Matcher, model=("model", _MODELS), donors=("donors", _DONORS), skipped=("skipped", INTS))
@@ -173,6 +193,7 @@ _STEP = one_of(
         "route": (Route, _ROUTE),
         "calibration": (Calibration, CALIBRATION),
         "margins": (Margins, _MARGINS),
+        "blend": (Blend, _BLEND),
         "soften": (Soften, _SOFTEN),
         "decode": (Decode, _DECODE),
         "match": (Match, _MATCH),

@@ -24,7 +24,8 @@ def from_format_1(state: State) -> State:
         "family": "mice" if settings["draws"] else "missforest",
         "preset": "paper" if settings["paper"] else "default",
         "sampler": model["sampler_name"],
-        "settings": settings | {"n_donors": settings["n_donors"] if settings["draws"] else None},
+        "settings": settings
+        | {"effort": "fast", "n_donors": settings["n_donors"] if settings["draws"] else None},
         "add_indicator": state.get("add_indicator", False),
         "disclosure": "it comes from a file of format 1, which did not keep them out",
         "chain": {
