@@ -88,7 +88,7 @@ def with_added_columns(options: argparse.Namespace, model: Any, table: Any, fill
             if has_order(column)
         ]
     if options.probabilities is not None:
-        named = reading.names(options.probabilities, table)
+        named: list[Any] = reading.names(options.probabilities, table)
         for name in named or [None]:
             levels, chances = uncertainty.probabilities(
                 model, table, name, n_jobs=options.threads, warn=False

@@ -8,8 +8,8 @@ from qstat.tables.column import spell
 
 
 def intervals(saved: bytearray, table: Fields, options: Fields) -> list[Fields]:
-    frame, given = frame_of(table), {"level": None} | options_of(options)
-    return fills_of(uncertainty.intervals(from_bytes(saved), frame, **given), frame)
+    frame, given = frame_of(table), options_of(options)
+    return fills_of(uncertainty.intervals(from_bytes(saved), frame, given.pop("level", None), **given), frame)
 
 
 def draws(saved: bytearray, table: Fields, options: Fields) -> list[Fields]:

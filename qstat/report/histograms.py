@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qstat.arrays import Floats
+from qstat.arrays import Floats, Ints
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 
 _BINS, _TAIL = 15, 0.01
@@ -27,7 +27,7 @@ def bin_edges(observed: Floats) -> Floats:
     return np.arange(first, last + 2) * width - step / 2
 
 
-def spread_thin(counts: Floats) -> Floats:
+def spread_thin(counts: Ints) -> Floats:
     """Each run of bins that it takes to hold five rows shares them evenly."""
     starts, held = [0], 0.0
     for place, count in enumerate(counts):

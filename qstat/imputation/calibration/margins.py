@@ -46,9 +46,9 @@ def margins(rules: Rulebook | None, table: EncodedTable) -> Iterator[Margins]:
         values = table.values.take(rows[kept], axis=1)
         truth, values[column] = values[column].copy(), np.nan
         low, high = limits_of(rules, column, Known.of(values, {}), np.arange(len(truth)))
-        errors, rounding = np.sort((truth - low)[low == high]), np.zeros(len(LOG_ODDS))
-        if column in rules.in_equations and len(errors) >= 2 * least:
-            rounding = smoothed_quantiles(errors, least)
+        errors = np.sort((truth - low)[low == high])
+        is_settled = column in rules.in_equations and len(errors) >= 2 * least
+        rounding = smoothed_quantiles(errors, least) if is_settled else np.zeros(len(LOG_ODDS))
         inner = (low < high) & (described.low < truth) & (truth < described.high)
         counts = np.count_nonzero(np.isclose([low, high], truth, rtol=1e-6, atol=0) & inner, axis=1)
         ties = counts >= max(least, _TIED_SHARE * len(truth))
