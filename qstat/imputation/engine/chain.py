@@ -18,7 +18,7 @@ from qstat.kernels import Threads
 from qstat.progress import progress_bar
 from qstat.tables.column import picked
 
-_CELLS_A_CHUNK = 400_000
+_CELLS_A_CHUNK, _LEAST_CHUNK = 400_000, 64
 
 
 class Trace(NamedTuple):
@@ -93,6 +93,9 @@ class Chain:
     ) -> list[Floats]:
         """Each column's values for its `cells`, a chunk of the table at a time."""
 
+        if table.n_rows <= _LEAST_CHUNK:  # One patient has no use for chunks and a bar.
+            return picked(self.replay(table).values[: cells.shape[1]].T, cells)
+
         def fill_chunk(chunk: tuple[slice | Ints, EncodedTable]) -> list[Floats]:
             rows, part = chunk
             filled = self.replay(part).values[: cells.shape[1]]
@@ -104,7 +107,7 @@ class Chain:
 
         scattered = np.empty(cells.T.shape if table.visits else 0)
 
-        size = max(64, min(_CELLS_A_CHUNK // self.coding.n_dims, -(-table.n_rows // threads.count)))
+        size = max(_LEAST_CHUNK, min(_CELLS_A_CHUNK // self.coding.n_dims, -(-table.n_rows // threads.count)))
         with progress_bar(table.n_rows, "Filling", shown=progress) as bar:
             parts = threads.map(fill_chunk, table.chunks(size))
         if table.visits:

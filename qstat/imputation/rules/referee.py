@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
-from qstat.imputation.rules.laws import columns_in, value_of
+from qstat.imputation.rules.laws import value_of
 from qstat.imputation.rules.mending import is_broken, lawful_levels, nearest_lawful, needs_search
 from qstat.imputation.rules.rulebook import Known, Rulebook
 from qstat.imputation.rules.systems import in_loops, solved
@@ -28,7 +28,7 @@ class Referee:
             return self._asked[2]
         linked = self.book.linked[column]
         again = ~np.isnan(self.known[column, rows]) & ~self.observed[column, rows]
-        block = np.ix_(linked, rows)
+        block = np.array(linked)[:, np.newaxis], rows
         # A cell beyond a detection limit leads its row: it is drawn free of other fills, and they follow it.
         leading = {j: ~np.isnan(own[0, rows]) for j, own in self.state.limits.items() if j in linked}
         stale = (again | leading.get(column, False) | pending[block]) & ~self.observed[block]
@@ -97,8 +97,9 @@ class Referee:
     def inapplicable(self, column: int, rows: Ints) -> Bools:
         """Where what is known already says that a column with a condition does not apply."""
         condition = self.book.applies[column]
-        marks = ~np.isnan(self.known[np.ix_(columns_in(condition), rows)]).any(axis=0)
-        marks[marks] = value_of(condition, self.known[:, rows[marks]]) == 0
+        marks = ~np.isnan(self.known[self.book.deciders[column], rows]).any(axis=0)
+        if marks.any():
+            marks[marks] = value_of(condition, self.known[:, rows[marks]]) == 0
         return marks
 
 

@@ -81,6 +81,20 @@ class Rulebook:
         )
 
     @cached_property
+    def deciders(self) -> dict[int, Ints]:
+        """(columns, 1) for each of `applies`: those that its condition reads."""
+        return {j: np.array(columns_in(tree), np.intp)[:, np.newaxis] for j, tree in self.applies.items()}
+
+    @cached_property
+    def _free(self) -> set[int]:
+        """The columns whose only law says where they apply, which leaves their values alone."""
+        return {
+            j
+            for j, laws in self.own.items()
+            if all(law.rule.leaves_blank and law.rule.column == j for law in laws)
+        }
+
+    @cached_property
     def in_equations(self) -> set[int]:
         return {j for law in self.laws if law.rule.kind == "derived" for j in law.columns}
 
@@ -160,7 +174,7 @@ class Rulebook:
     def limits(self, column: int, known: Known, rows: Ints) -> tuple[Floats, Floats]:
         """The lowest and highest lawful value in each of `rows`."""
         laws, usual = self.consulted[column], self._start(column, known, rows, self.usual(column))
-        if not laws:
+        if not laws or column in self._free:
             return usual
         ranges, conflicts = self.narrow(laws, known, rows, self.usual)
         (low, high), is_stuck = ranges[column], conflicts.any(axis=0)
