@@ -91,6 +91,9 @@ class Filling:
         order = [column for column in self._referee.book.order if column in wanted] if self._referee else []
         yield from ((column, self.missing(column)) for column in wanted if column not in order)
         categories, doubts = [column for column in order if self.coding.n_levels[column]], {}
+        if len(categories) < 2:  # Then none has to give way, and they come first in the order.
+            yield from ((column, self.missing(column)) for column in order)
+            return
         for column in categories:
             doubts[column], rows = np.full(self.table.n_rows, -1.0), self.missing(column)
             doubts[column][rows] = self._distances(column, rows).min(axis=0)
@@ -112,12 +115,15 @@ class Filling:
         referee = self._referee
         self.pending[:] = False
         referee.forget_fills()
+        is_open = (~referee.observed.all(axis=1)).tolist()
         for column in referee.book.order:
-            if len(rows := np.flatnonzero(~referee.observed[column] & ~np.isnan(self.values[column]))):
+            if is_open[column] and column not in referee.book.free:
+                rows = np.flatnonzero(~referee.observed[column] & ~np.isnan(self.values[column]))
                 self.write(column, rows, self.values[column, rows])
-        blanks = {j: np.flatnonzero(~referee.observed[j]) for j in referee.book.applies}
-        for column, rows in blanks.items():
-            self.values[column, rows[referee.inapplicable(column, rows)]] = np.nan
+        for column in referee.book.applies:
+            if is_open[column]:
+                rows = np.flatnonzero(~referee.observed[column])
+                self.values[column, rows[referee.inapplicable(column, rows)]] = np.nan
 
     def _referee_of(self, column: int, rows: Ints) -> Referee | None:
         return self._referee if self._referee and len(rows) and column in self._referee.book.own else None

@@ -86,7 +86,7 @@ class Rulebook:
         return {j: np.array(columns_in(tree), np.intp)[:, np.newaxis] for j, tree in self.applies.items()}
 
     @cached_property
-    def _free(self) -> set[int]:
+    def free(self) -> set[int]:
         """The columns whose only law says where they apply, which leaves their values alone."""
         return {
             j
@@ -174,7 +174,7 @@ class Rulebook:
     def limits(self, column: int, known: Known, rows: Ints) -> tuple[Floats, Floats]:
         """The lowest and highest lawful value in each of `rows`."""
         laws, usual = self.consulted[column], self._start(column, known, rows, self.usual(column))
-        if not laws or column in self._free:
+        if not laws or column in self.free:
             return usual
         ranges, conflicts = self.narrow(laws, known, rows, self.usual)
         (low, high), is_stuck = ranges[column], conflicts.any(axis=0)
