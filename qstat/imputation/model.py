@@ -78,7 +78,7 @@ class Model:
     def fills(self, table: Any, *, where: Any = None, n_jobs: int | None = None, warn: bool = True) -> Fills:
         """Fills for new rows, from the stored chain. A patient's do not depend on the other patients."""
         rows = self.read(table, where, warn=warn)
-        with threads(n_jobs) as pool:
+        with threads(n_jobs if rows.encoded.n_rows > 1 else 1) as pool:
             values = self.chain.fills(rows.encoded, rows.cells, pool)
         return self.fills_from(rows, [values])
 

@@ -103,22 +103,10 @@ def _calibration(model: Model, table: Any, *, refit: bool) -> tuple[list[str], l
 
 
 def multiple_page(imputations: Imputations) -> Page:
-<<<<<<< HEAD
-    schema, table, cells, rules = (
-        imputations.schema,
-        imputations.original,
-        imputations.cells,
-        imputations.fills.rules,
-    )
-    sections, doubts = (
-        _plots(schema, table, imputations[0], cells, imputations.clustering),
-        table_doubts(schema, table, cells),
-    )
-    if cells.any():
-=======
-    sections = [Section("Columns", [imputations.schema.roles[["role", "reason"]]])]
+    schema, table, cells = imputations.schema, imputations.original, imputations.cells
+    sections = _plots(schema, table, imputations[0], cells, imputations.clustering)
+    doubts, rules = table_doubts(schema, table, cells), imputations.fills.rules
     if len(imputations.trace):
->>>>>>> 37be52a (Impute a trial's dropouts by reference, from its long or wide table)
         advice = (
             "An R-hat near 1 means that the chains agree. With few chains and rounds it is noisy, so a column "
             "counts as mixed unless its R-hat is surely above 1.3."
