@@ -247,3 +247,16 @@ def test_no_rule_tells_of_a_few_patients():
         rare=np.where(patient < 2, "yes", "no"), dose=np.where(patient < 2, 77.7, rng.gamma(9, 2, 1200))
     )
     assert found(table, clusters=False) and not found(hidden(table, ["y"]), clusters="patient_id")
+
+
+@pytest.mark.parametrize("order", [slice(None), slice(None, None, -1)])
+def test_holding_a_rule_does_not_bias_pairs_that_are_blank_together(people, order):
+    hba1c = np.random.default_rng(3).lognormal(1.73, 0.17, 400).round(1)
+    table = people.assign(
+        hba1c=hba1c, diabetes=1.0 * (hba1c >= 6.5), smoker=1.0 * (people["smoker"] == "yes")
+    )
+    for flag, amount in (("smoker", "cigarettes"), ("diabetes", "hba1c")):
+        given = hidden(table[["age", flag, amount][order]], [flag, amount])
+        drawn = pd.concat(t[given[flag].isna()] for t in qstat.multiple_impute(given, 20, random_state=0))
+        assert drawn[flag].mean() == pytest.approx(given[flag].mean(), abs=0.04)
+        assert drawn[amount].std() == pytest.approx(given[amount].std(), rel=0.12)

@@ -1,5 +1,6 @@
 """Finding what a category's levels decide: a column that is constant in them, or a number that they cut."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,7 @@ from qstat.imputation.rules.search.sample import Sample, exceptions_allowed
 from qstat.tables.column import spell
 
 _LEAST_PATIENTS = 5
+_MOST_DECIDERS = 4  # tried for a column; among nested flags, every pair is a rule
 _LEAST_CATEGORY_ROWS = 100  # A strong predictor alone often leaves a smaller group with one answer.
 
 
@@ -61,7 +63,12 @@ def _cut(below: Floats, above: Floats, step: float) -> str:
 
 def find_constants(sample: Sample, groups: Groups) -> Iterator[Rule]:
     """Columns with one value throughout some levels of another, and numbers that have it nowhere else."""
-    for (decider, column), codes in codes_by_pair(groups, groups.surprises > SOME_SURPRISE).items():
+    pairs, tried = codes_by_pair(groups, groups.surprises > SOME_SURPRISE), Counter[int]()
+    strengths = {(j, k): groups.surprises[groups.columns == j, k].sum() for j, k in pairs}
+    for (decider, column), codes in sorted(pairs.items(), key=lambda item: -strengths[item[0]]):
+        tried[column] += 1
+        if tried[column] > _MOST_DECIDERS:
+            continue
         both = ~np.isnan(sample.values[decider] + sample.values[column])
         deciding, values = sample.values[decider, both], sample.values[column, both]
         levels, by_value = sample.columns[column].levels, dict[float, list[float]]()
