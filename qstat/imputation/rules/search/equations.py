@@ -16,6 +16,7 @@ from qstat.imputation.rules.search.formulas import Term, formula
 from qstat.imputation.rules.search.sample import Sample
 
 _MOST_TERMS, _LEAST_SPARE_ROWS, _SPARE_ROWS = 24, 8, 28
+_MOST_FAILURES = 30  # In a table of low rank, every column is a candidate and none has a round formula.
 _NOISE_ALLOWED = 4  # times the variance that rounding explains
 _PRECISION = 1e-6  # of a number's size
 _LOOSEST = 0.02  # share of a column's variance that rounding may leave unexplained
@@ -36,13 +37,16 @@ def find_equations(sample: Sample) -> Iterator[Rule]:
     for in_logs, usable in enumerate((sample.n_levels <= 2, is_positive)):
         if len(columns := np.flatnonzero(usable & varies)) < 2:
             continue
-        space = _space(sample, columns, bool(in_logs))
+        space, failures = _space(sample, columns, bool(in_logs)), 0
         for target, others, rows in _screened(space):
-            if columns[target] not in explained and (members := _pruned(space, target, others, rows)):
-                terms = [_term(sample, column) for column in columns[members].tolist()]
-                if rule := formula(sorted(terms, key=lambda term: term.column), in_logs=bool(in_logs)):
-                    explained.update(term.column for term in terms)
-                    yield rule
+            if columns[target] in explained or failures == _MOST_FAILURES:
+                continue
+            members = sorted(columns[_pruned(space, target, others, rows)].tolist())
+            if rule := formula([_term(sample, column) for column in members], in_logs=bool(in_logs)):
+                explained.update(members)
+                yield rule
+            else:
+                failures += 1
 
 
 def _space(sample: Sample, columns: Ints, in_logs: bool) -> _Space:
