@@ -18,6 +18,7 @@ from qstat.imputation.numerics.codes import Coding, coded_rows
 from qstat.kernels import Threads
 
 COARSE_SPLITS = 250  # A tree's rows over its smallest split node
+_DOUBTFUL_LEAF = 60  # rows, for a category that nothing predicts
 MOST_PREDICTORS = 128  # dimensions
 _MOST_TREE_ROWS = 16_000
 
@@ -99,3 +100,10 @@ class ResidualForests(Learner):
 
     def growth(self, tree_rows: int, splits: int) -> Growth:
         return Growth(self.least_leaf, max(4, tree_rows // splits), NO_LIMIT, 2, 1)
+
+    def coarsened(self, growth: Growth, column: int, unexplained: float, n_rows: int) -> Growth:
+        """Small leaves would give away the label of a patient whom the other columns say little about."""
+        if not self.coding.n_levels[column]:
+            return growth
+        leaf = min(int(_DOUBTFUL_LEAF * min(unexplained, 1) ** 2), n_rows // 16)
+        return growth._replace(min_leaf=max(growth.min_leaf, leaf))

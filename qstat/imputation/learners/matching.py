@@ -14,10 +14,11 @@ from qstat.imputation.numerics.column_models import NO_PRODUCTS, ColumnModel, no
 from qstat.imputation.numerics.donors import gather_donors, summarised
 from qstat.imputation.numerics.interactions import supported_products
 from qstat.imputation.numerics.microaggregation import coarsened
-from qstat.imputation.numerics.regression import Regression, Terms, regress
+from qstat.imputation.numerics.regression import Regression, Terms, degrees_of_freedom, regress
 
 _LEAST_FOREST_GAIN, _CHANCE_GAIN = 0.02, 4.0  # of the squared error; the second is over the rows
 _REACH = 0.1  # of the prediction's error
+_HARMLESS_LEVERAGE, _MOST_LEVERAGE = 0.25, 0.6
 _TRIAL_ROWS = 5000
 
 
@@ -29,6 +30,7 @@ class Form(NamedTuple):
     terms: Terms
     has_forest: bool
     error: float  # of its predictions for whole rows, over a mean fill's
+    leverage: float  # how much of a donor's own residual to take back out of its prediction
     sorted_values: Floats  # that a number's draws are moved to
 
 
@@ -40,6 +42,8 @@ def choose_form(learner: ResidualForests, trial: Filling, column: int, skipped: 
         learner.predictors_without(column, skipped),
     )
     rows, is_number, units = observed[:_TRIAL_ROWS], not coding.n_levels[column], ridge_units(coding)
+    # A close predictor is hardly shrunk, or a twin's draws would lose their spread.
+    units = units / (1 + np.minimum(8 * learner.first.relevance[column] ** 4, 20))
     outputs, ones = coding.dims_of([column])[: coding.outputs[column]], np.ones(len(rows))
     plain = regress(
         trial.coded, rows, ones, Terms.of(dims, NO_PRODUCTS, outputs, units, len(rows), spread=False)
@@ -53,11 +57,16 @@ def choose_form(learner: ResidualForests, trial: Filling, column: int, skipped: 
     fit = _forest(learner, trial.coded, rows, dims, line, trial.table.by_row(halves), column)
     has_forest = fit.gain > max(_LEAST_FOREST_GAIN, _CHANCE_GAIN / len(rows))
     # Only the forest is out of bag. The regression has seen these rows.
-    error = (fit.error if has_forest else fit.base_error) / max(0.3, 1 - len(terms.ridge) / len(rows))
+    share = degrees_of_freedom(trial.coded, rows, terms) / len(rows)
+    error = (fit.error if has_forest else fit.base_error) / max(0.3, 1 - share)
+    # A resample doubles that share. A little of it does good: fills then keep the observed covariances.
+    leverage = float(np.clip(2 * share - _HARMLESS_LEVERAGE, 0, _MOST_LEVERAGE))
     terms = Terms.of(dims, products, outputs, units, len(observed), spread=is_number)
     ordered = np.sort(trial.values[column, observed if is_number else observed[:0]])
     is_coarse = learner.is_private and is_number
-    return Form(column, skipped, terms, has_forest, error, coarsened(ordered) if is_coarse else ordered)
+    return Form(
+        column, skipped, terms, has_forest, error, leverage, coarsened(ordered) if is_coarse else ordered
+    )
 
 
 def fit_matcher(
@@ -71,6 +80,10 @@ def fit_matcher(
 ) -> Matcher:
     coding, column = learner.coding, form.column
     line = regress(filling.coded, rows, weights, form.terms)
+    if form.leverage:  # Donors would otherwise seem far better predicted than the rows to fill are.
+        line = line._replace(
+            fitted=line.targets - (line.targets - line.fitted) / np.float32(1 - form.leverage)
+        )
     linear, trees, predicted = line.linear, no_trees(len(line.linear)), line.fitted
     if form.has_forest:
         fit = _forest(learner, filling.coded, rows, form.terms.dims, line, subsets, seed)

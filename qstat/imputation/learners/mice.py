@@ -96,7 +96,10 @@ class MICE(ResidualForests):
         column, dims = form.column, self.coding.dims_of([form.column, *form.skipped])
         trained = self.first.start.variance_given_rest(dims, self.coding.outputs[column])
         met = self.first.variances[column, rows].mean() if len(rows) else trained
-        return 2 * float(error_in_other_rows(form.error**2, trained, met, self.total_variances[column]))
+        # However poor the model, a draw is no worse than the value of a random row.
+        return 2 * min(
+            1.0, float(error_in_other_rows(form.error**2, trained, met, self.total_variances[column]))
+        )
 
     def _match(self, filling: Filling, column: int, subsets: Ints, seed: int, number: int) -> Fitted:
         rows, (forms, weights, error) = filling.observed(column), self.column_plans[column]

@@ -97,6 +97,10 @@ class MissForest(ResidualForests):
             masked, rows, dims = masking.after_rounds(keep=keep), masking.rows, masking.dims
             is_fine = number > 0 and latest[task].boosted.gain >= _FINE_GAIN
             growth = self.growth(tree_rows, _FINE_SPLITS if is_fine else _COARSE_SPLITS)
+            if self.is_private:
+                first = masking.variances.mean() / self.total_variances[task.column]
+                unexplained = latest[task].boosted.error ** 2 if number else first
+                growth = self.coarsened(growth, task.column, unexplained, len(rows))
             truth, base, slopes = filling.coded[rows, outputs], masked[:, outputs].copy(), None
             if number == 0 and task.column in self.restricted:  # Its first fill has read every column.
                 slopes, base = self._line(task.column, dims, masked, truth)

@@ -9,6 +9,7 @@ from qstat.imputation.numerics.column_models import levelled
 from qstat.kernels import inlined, summing_kernel
 
 _RIDGE_A_DIMENSION, _LEAST_RIDGE, _PRODUCT_RIDGE = 0.1, 1e-4, 3.0
+_ROWS_A_FREE_TERM = 20
 _LEAST_SPREAD = 0.3  # of the mean absolute residual
 
 
@@ -47,6 +48,15 @@ def regress(coded: Floats, rows: Ints, weights: Floats, terms: Terms) -> Regress
     design, targets = _design(coded, rows, weights, terms)
     linear, fitted, spread, sizes = _solve(design @ design.T, design, terms)
     return Regression(linear, fitted, targets, spread, sizes)
+
+
+def degrees_of_freedom(coded: Floats, rows: Ints, terms: Terms) -> float:
+    """The trace of the hat matrix."""
+    if len(rows) > _ROWS_A_FREE_TERM * len(terms.ridge):  # Then it hardly matters.
+        return len(terms.ridge)
+    design = _design(coded, rows, np.ones(len(rows)), terms)[0][: len(terms.ridge)].astype(np.float64)
+    gram = design @ design.T
+    return float(np.trace(np.linalg.solve(gram + np.diag(terms.ridge + 1e-9), gram)))
 
 
 @summing_kernel
