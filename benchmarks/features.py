@@ -34,6 +34,8 @@ class Inputs:
     whole: pd.DataFrame  # with the outcome `y`
     study: pd.DataFrame  # `whole` with a tenth of its predictors blank
     matrix: pd.DataFrame  # the predictors of `whole` as numbers
+    long: pd.DataFrame  # `holed` as four visits of each patient of a trial, some of whom drop out
+    summed: pd.DataFrame  # `holed` with the `total` of its last two columns
     folder: Path
     threads: int
 
@@ -45,6 +47,11 @@ class Inputs:
         study = hide(predictors, share=0.1, random_state=0).table.assign(y=whole["y"])
         matrix = pd.get_dummies(predictors, drop_first=True, dtype=float)
         tables = {"holed": holed, "new": new, "whole": whole, "study": study, "matrix": matrix}
+        total = shape.table(9).iloc[:, -2:].sum(axis=1)
+        tables |= {
+            "long": _as_trial(holed),
+            "summed": holed.assign(total=total.round(3).mask(holed.index % 5 == 0)),
+        }
         for name, table in tables.items():
             table.to_csv(folder / f"{name}.csv", index=False, na_rep="NA")
         return cls(**tables, folder=folder, threads=threads)
@@ -54,10 +61,26 @@ class Inputs:
         return {"n_jobs": self.threads, "progress": False}
 
     @cached_property
+    def model(self) -> qstat.DPPMissForest:
+        model = qstat.DPPMissForest(**self.options).fit(self.holed)
+        model.save(self.folder / "model.qstat", patient_values=True)  # The table is simulated.
+        return model
+
+    @cached_property
     def missforest_seconds(self) -> float:
         return _in_r(
             lambda: rbridge.MissForest(n_jobs=self.threads, random_state=0).fit_transform(self.holed)
         )
+
+
+def _as_trial(table: pd.DataFrame) -> pd.DataFrame:
+    rng, (patient, visit) = np.random.default_rng(0), np.divmod(np.arange(len(table)), 4)
+    score = rng.normal(size=len(table))[patient] + 0.3 * visit * (patient % 2) + rng.normal(size=len(table))
+    has_left = (patient % 5 == 0) & (visit > 1)
+    arm = np.where(patient % 2, "drug", "placebo")
+    return table.assign(
+        patient=patient, visit=visit, arm=arm, score=np.where(has_left, np.nan, score.round(2))
+    )
 
 
 class Job(NamedTuple):
@@ -80,6 +103,42 @@ def impute(on: Inputs) -> Job:
     return Job(lambda: qstat.impute(on.holed, **on.options), lambda: on.missforest_seconds, command)
 
 
+def best(on: Inputs) -> Job:
+    """missForest"""
+    command = f"impute holed.csv -o out.csv --threads {on.threads} --effort best"
+    return Job(
+        lambda: qstat.impute(on.holed, effort="best", **on.options), lambda: on.missforest_seconds, command
+    )
+
+
+def long_table(on: Inputs) -> Job:
+    command = f"impute long.csv -o out.csv --threads {on.threads} --clusters patient --time visit"
+    return Job(lambda: qstat.impute(on.long, clusters="patient", time="visit", **on.options), None, command)
+
+
+def rules(on: Inputs) -> Job:
+    formula = "+".join(on.holed.columns[-2:])
+    command = f"impute summed.csv -o out.csv --threads {on.threads} --derived total={formula}"
+    return Job(lambda: qstat.impute(on.summed, derived={"total": formula}, **on.options), None, command)
+
+
+def strategy(on: Inputs) -> Job:
+    given = {"clusters": "patient", "time": "visit", "by": "arm", "outcome": "score", "reference": "placebo"}
+    given["strategy"] = "jump-to-reference"
+    flags = " ".join(f"--{name} {value}" for name, value in given.items())
+    return Job(
+        lambda: qstat.multiple_impute(on.long, _M, **given, **on.options),
+        None,
+        f"impute long.csv --m {_M} -o out.csv --threads {on.threads} {flags}",
+    )
+
+
+def intervals(on: Inputs) -> Job:
+    command = f"impute new.csv --model model.qstat -o out.csv --threads {on.threads} --intervals"
+    model = on.model
+    return Job(lambda: model.predict_interval(on.new), None, command)
+
+
 def on_circuits(on: Inputs) -> Job:
     """missForest"""
     matchgate = QuantumSampler(deterministic=True, verbose=False)
@@ -93,8 +152,7 @@ def on_circuits(on: Inputs) -> Job:
 
 def new_rows(on: Inputs) -> Job:
     """miceforest"""
-    model = qstat.DPPMissForest(**on.options).fit(on.holed)
-    model.save(on.folder / "model.qstat")
+    model = on.model
 
     def peer() -> float:
         kernel = miceforest_kernel(on.holed, on.threads, for_new_rows=True)
@@ -151,6 +209,14 @@ def qglm(on: Inputs) -> Job:
     )
 
 
+def penalty(on: Inputs) -> Job:
+    return Job(
+        lambda: qstat.QGLM.from_formula("y ~ .", on.whole, penalty="auto"),
+        None,
+        "qglm whole.csv --formula y~. --penalty auto",
+    )
+
+
 def _comparison(on: Inputs, kind: str, name: str, method: str) -> Job:
     def work() -> None:
         compare = getattr(qstat, f"compare_{kind}")
@@ -173,7 +239,7 @@ def compare_regressors(on: Inputs) -> Job:
 FEATURES: dict[str, Callable[[Inputs], Job]] = {
     feature.__name__: feature
     for feature in (
-        *(impute, on_circuits, new_rows, multiple, forest, sampler),
-        *(qglm, compare_imputers, compare_regressors),
+        *(impute, best, long_table, rules, on_circuits, new_rows, intervals, multiple, strategy),
+        *(forest, sampler, qglm, penalty, compare_imputers, compare_regressors),
     )
 }

@@ -50,8 +50,8 @@ def warm(options: argparse.Namespace) -> pd.DataFrame:
             lines = run("Rscript", script, options.threads, *done, folder=folder, R_LIBS=libraries)
             for feature, time in map(str.split, lines.splitlines()):
                 rows[feature, shape]["R"] = float(time)
-    table = pd.DataFrame(rows, ["peer", "Python", "command line", "R"]).T.loc[options.features]
-    table = table.rename_axis(["feature", "table"])
+    table = pd.DataFrame(rows, ["peer", "Python", "command line", "R"]).T
+    table = table.reindex(options.features, level=0).rename_axis(["feature", "table"])
     return table.assign(**{"peer / Python": table["peer"] / table["Python"]})
 
 

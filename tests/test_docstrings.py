@@ -9,7 +9,6 @@ import pytest
 MODULES = ("qstat", "qstat.datasets", "qstat.dpp", "qstat.quantum", "qstat.tables.files", "rbridge")
 # Still to be written. This list may only shrink.
 OWED = {
-    "qstat.Comparison",
     "qstat.DPPForestClassifier",
     "qstat.DPPForestRegressor",
 }

@@ -22,10 +22,26 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """`table` has the columns method, repeat, metric and value. A run that failed has the metric "failed".
+    """The scores of several methods on one table, from `compare_imputers` or `compare_regressors`.
 
-    `notes` holds, by method, why it failed or what else to know. `overlap` is held-out rows over training
-    rows, for repeats that resample the same rows.
+    Attributes
+    ----------
+    kind : {"imputers", "regressors"}
+    table : DataFrame
+        The columns are method, repeat, metric and value. A run that failed has the metric "failed".
+    notes : dict
+        By method, why it failed or what else to know.
+    settings, versions : dict
+        How the comparison was run, and with which libraries.
+    overlap : float
+        Held-out rows over training rows, for repeats that resample the same rows.
+
+    Examples
+    --------
+    >>> import qstat
+    >>> comparison = qstat.compare_imputers(qstat.datasets.clinic(), methods=["detdpp-missforest"], n_repeats=2)
+    >>> comparison.methods
+    ['detdpp-missforest', 'uniform control', 'mean fill']
     """
 
     kind: str
@@ -53,8 +69,16 @@ class Comparison:
     def summary(self, reference: str | None = None) -> pd.DataFrame:
         """A row for each metric and method: the mean, and the paired difference from `reference`.
 
-        `verdict` is "better" or "worse" if the difference's 95% interval excludes zero, and otherwise "tie".
-        It is empty with fewer than two repeats. A method that failed has a row with the reason as its note.
+        Parameters
+        ----------
+        reference : str, optional
+            A method's label. By default, the first method that ran.
+
+        Returns
+        -------
+        DataFrame
+            `verdict` is "better" or "worse" if the difference's 95% interval excludes zero, and otherwise "tie".
+            It is empty with fewer than two repeats. A method that failed has a row with the reason as its note.
         """
         reference = self.reference if reference is None else reference
         if reference not in self.methods:
@@ -122,7 +146,17 @@ class Comparison:
         return f"On {title}, {best} came lowest, but one repeat cannot tell a difference from chance."
 
     def plot(self, metric: str | None = None) -> "Figure":
-        """Each method's repeats and mean, for one metric or with a panel for each."""
+        """Each method's repeats and mean, for one metric or with a panel for each.
+
+        Parameters
+        ----------
+        metric : str, optional
+            One of `metrics`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         from qstat.compare.plots import plot_scores
 
         if metric is not None and metric not in self.metrics:
@@ -130,13 +164,23 @@ class Comparison:
         return plot_scores(self.table, self.reference, self.metrics if metric is None else [metric])
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained page. It holds no row of the table."""
+        """Write one self-contained page. It holds no row of the table.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         from qstat.compare.page import comparison_page
 
         comparison_page(self).save(path)
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write `table` with each method's note."""
+        """Write `table` with each method's note.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         table = self.table.assign(note=self.table["method"].map(self.notes))
         # A spreadsheet would run a label that starts like a formula.
         table["method"] = table["method"].str.replace(r"^(?=[=+\-@\t\r])", "'", regex=True)
