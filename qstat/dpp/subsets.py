@@ -17,6 +17,8 @@ from qstat.seeds import generator
 
 # The rank kernel: a constant and three columns, so that a batch of eight feeds two trees.
 RANK_K = 4
+_LEAST_RANKED = 2  # columns
+_BLUR = 0.02  # the width of noise on the ranks, which run from −1 to 1
 _WORK_TO_SPLIT = (5e5, 5e7, 5e8)  # in two, four and eight
 
 
@@ -30,7 +32,6 @@ class Batching:
     k: int
     by_ranks: bool  # The kernel is built on ranks, or on the values as given.
     disjoint: bool  # Picked rows leave their batch before the next tree picks.
-    blur: float = 0.0  # The width of noise on the ranks, which run from −1 to 1.
 
     @classmethod
     def plan(
@@ -41,7 +42,7 @@ class Batching:
         size = -(-n_rows // n_batches)
         half = max(1, size // 2)
         if by_ranks:
-            k = min(RANK_K, n_features + 1, half)
+            k = min(half_batch_size(n_features) // 2, half)
         elif n_features < size:
             k = max(1, n_features)
         else:
@@ -70,7 +71,7 @@ class Batching:
 
 def half_batch_size(n_features: int) -> int:
     """The batch size at which the rank kernel gives each tree half of the rows."""
-    return 2 * min(RANK_K, n_features + 1)
+    return 2 * min(RANK_K, max(n_features, _LEAST_RANKED) + 1)
 
 
 def uses_chance(sampler: Sampler | None) -> bool:
@@ -153,18 +154,23 @@ def _checked_picks(sampler: Sampler, bases: Bases, n_draws: int, rng: np.random.
 def _rank_views(features: Floats, plan: Batching, rng: np.random.Generator) -> Floats:
     """For each deal, a constant and the ranks of k − 1 columns; successive deals take other columns.
 
-    Ranks keep an outlier or a rare level from entering every tree. Ties rank in row order.
+    Ranks keep an outlier or a rare level from entering every tree. Columns whose ranks agreed would give a batch's
+    odd row always to its first tree, and the second would never see a rare group. So each column breaks its ties in
+    an order of its own, ranks are blurred, and a lone column gets a constant beside it.
     """
     n_rows, n_features = features.shape
-    columns = np.resize(rng.permutation(n_features), (plan.n_deals, plan.k - 1))
+    columns = np.resize(rng.permutation(max(n_features, _LEAST_RANKED)), (plan.n_deals, plan.k - 1))
     used, slots = np.unique(columns, return_inverse=True)
-    # Ordered bit patterns with the row number below them: one plain sort is then stable, and vectorised.
-    bits = np.ascontiguousarray(features.T[used], np.float32).view(np.int32).astype(np.int64)
-    orders = np.sort(np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) << 32 | np.arange(n_rows)) & 0xFFFFFFFF
+    values = np.zeros((len(used), n_rows), np.float32)
+    values[used < n_features] = features.T[used[used < n_features]]
+    # Ordered bit patterns with a shuffled row number below them need one plain sort, which is vectorised.
+    bits, factors = values.view(np.int32).astype(np.int64), 2 * rng.integers(1 << 30, size=(len(used), 1)) + 1
+    keys = np.where(bits < 0, -(bits & 0x7FFFFFFF), bits) << 32 | np.arange(n_rows) * factors & 0xFFFFFFFF
+    undoing = np.array([pow(int(factor), -1, 1 << 32) for factor in factors.flat], np.int64)
+    orders = np.sort(keys) * undoing[:, np.newaxis] & 0xFFFFFFFF
     ranks = np.empty(orders.shape, np.float32)
     np.put_along_axis(ranks, orders, np.linspace(-1, 1, n_rows, dtype=np.float32), axis=1)
-    if plan.blur:
-        ranks += plan.blur * rng.random(ranks.shape, np.float32)
+    ranks += _BLUR * rng.random(ranks.shape, np.float32)
     views = np.ones((plan.n_deals, n_rows, plan.k), np.float32)
     views[:, :, 1:] = ranks[slots.reshape(columns.shape)].transpose(0, 2, 1)
     return views

@@ -1,6 +1,5 @@
 """The two forests as scikit-learn estimators."""
 
-from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -17,14 +16,7 @@ from qstat.dpp.sampler import Sampler
 from qstat.dpp.subsets import Batching, announced, half_batch_size, pick_subsets, root_seed
 from qstat.errors import InputError, check_count, unknown
 from qstat.forest.growing import NO_LIMIT, grow_forest
-from qstat.forest.inputs import (
-    LEAST_RANKED,
-    for_ranking,
-    orientation,
-    origin_and_unit,
-    refuse_cells,
-    refuse_targets,
-)
+from qstat.forest.inputs import origin_and_unit, refuse_cells, refuse_targets
 from qstat.forest.lanes import WIDTH
 from qstat.forest.trees import Growth, out_of_bag, sum_leaves
 from qstat.hashing import distinct_row_keys
@@ -32,8 +24,6 @@ from qstat.kernels import threads
 
 _ROWS_A_CALL = 10_000
 _ROWS_A_THREAD = 256
-# Features with the same ranks would give a batch's extremes to its first tree every time.
-_RANK_BLUR = 0.02
 
 
 class _Forest(BaseEstimator):
@@ -78,14 +68,9 @@ class _Forest(BaseEstimator):
         # Rows in content order, so that their order in X cannot matter.
         order = np.argsort(distinct_row_keys(np.vstack([X.T, strata]).astype(np.float64, order="C")))
         X, targets = np.ascontiguousarray(X[order]), targets[order].astype(np.float32)
-        seen = for_ranking(X, seed) if plan.by_ranks and sampler is not None else X
         with threads(self.n_jobs) as pool:
             with announced(sampler, [plan]):
-                counts = pick_subsets(
-                    seen, np.argsort(strata[order], kind="stable"), plan, sampler, seed, pool
-                )
-            self._signs = np.float32(1) if self.splitter == "best" else orientation(X)
-            X *= self._signs
+                counts = pick_subsets(X, np.argsort(strata[order], kind="stable"), plan, sampler, seed, pool)
             trees = grow_forest(
                 self._features(X), targets, counts, growth, seed, pool, exact=self.splitter == "best"
             )
@@ -101,12 +86,10 @@ class _Forest(BaseEstimator):
         if self.kernel not in ("ranks", "values"):
             raise unknown("kernel", self.kernel, ("ranks", "values"))
         by_ranks, size = self.kernel == "ranks", self.batch_size
-        width = max(self.n_features_in_, LEAST_RANKED) if by_ranks else self.n_features_in_
         if size is None:
-            size = half_batch_size(width) if by_ranks else 150
+            size = half_batch_size(self.n_features_in_) if by_ranks else 150
         n_trees, size = check_count("n_estimators", self.n_estimators), check_count("batch_size", size, 2)
-        plan = Batching.plan((n_rows, width), n_trees, size, sampler, by_ranks=by_ranks)
-        return replace(plan, blur=_RANK_BLUR)
+        return Batching.plan((n_rows, self.n_features_in_), n_trees, size, sampler, by_ranks=by_ranks)
 
     def _growth(self) -> Growth:
         if self.splitter not in ("best", "random"):
@@ -127,7 +110,7 @@ class _Forest(BaseEstimator):
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        features = np.multiply(self._validated(X, reset=False), self._signs, order="C")
+        features = np.require(self._validated(X, reset=False), requirements="CW")
         with threads(self.n_jobs) as pool:
             parts = pool.over_ranges(
                 lambda start, stop: sum_leaves(self.trees_, features, np.arange(start, stop)),

@@ -33,6 +33,7 @@ def grow_random(
     starts, stops = np.empty(2 * most + 2, np.uint32), np.empty(2 * most + 2, np.uint32)
     queue, depths = np.empty(2 * most + 2, np.uint32), np.empty(2 * most + 2, np.uint32)
     outputs, lanes = np.empty(_MOST_OUTPUTS, np.uint32), np.empty(2 * WIDTH, np.float32)
+    ceilings = _ceilings(features)
     least, root = max(growth.min_split, 2 * growth.min_leaf), 0
     for tree in range(len(counts)):
         size = 0
@@ -51,7 +52,16 @@ def grow_random(
             start, stop, depth = starts[node], stops[node], depths[node] + 1
             bits = scramble(key, np.int64(node))
             chosen, cut = _split(
-                features, targets, order, np.int64(start), np.int64(stop), growth, bits, outputs, lanes
+                features,
+                ceilings,
+                targets,
+                order,
+                np.int64(start),
+                np.int64(stop),
+                growth,
+                bits,
+                outputs,
+                lanes,
             )
             if chosen < 0:
                 continue
@@ -81,8 +91,26 @@ def grow_random(
 
 
 @inlined
+def _ceilings(features: Floats) -> Floats:
+    """For each feature, halfway between its two largest values. No cut is put higher.
+
+    A cut that finds only the largest value among its few rows could otherwise never part a rare group below it.
+    """
+    n_rows, stride = features.shape
+    ceilings = np.empty(stride, np.float32)
+    for block in range(0, stride, WIDTH):
+        top = second = spread(-3e38)
+        for row in range(n_rows):
+            values = load(features, row * stride + block)
+            lesser = where_at_most(top, values, where_at_most(values, top, second, top), values)
+            top, second = larger(top, values), larger(second, lesser)
+        store(ceilings, block, top * spread(0.5) + second * spread(0.5))
+    return ceilings
+
+
+@inlined
 def _split(
-    features: Floats, targets: Floats, order: Ints, start: Any, stop: Any, growth: Growth, bits: int,
+    features: Floats, ceilings: Floats, targets: Floats, order: Ints, start: Any, stop: Any, growth: Growth, bits: int,
     outputs: Ints, lanes: Floats,
 ) -> tuple[int, Any]:  # fmt: skip
     """The best feature, or -1, and its cut, among `growth.tries` blocks: the `lead` first, then a run of the rest."""
@@ -115,8 +143,8 @@ def _split(
             low_a, high_a = smaller(low_a, in_a), larger(high_a, in_a)
             low_b, high_b = smaller(low_b, in_b), larger(high_b, in_b)
         drawn = ((bits >> 32) + 2 * WIDTH * tried) & 1023
-        cuts_a = low_a + (high_a - low_a) * load(_FRACTIONS, drawn)
-        cuts_b = low_b + (high_b - low_b) * load(_FRACTIONS, drawn + WIDTH)
+        cuts_a = smaller(low_a + (high_a - low_a) * load(_FRACTIONS, drawn), load(ceilings, a))
+        cuts_b = smaller(low_b + (high_b - low_b) * load(_FRACTIONS, drawn + WIDTH), load(ceilings, b))
         gains_a = gains_b = n_a = n_b = zero
         for k in range(n_outputs):
             left_a = left_b = n_a = n_b = zero

@@ -189,8 +189,8 @@ def test_diagnostics_before_a_fit_say_so():
 
 def test_out_of_bag_error_foretells_the_error_of_the_fills():
     rng = np.random.default_rng(0)
-    x = rng.uniform(-2, 2, 3000)  # Under a normal's tails, the measured error would itself vary by 0.07.
-    truth = pd.DataFrame({"x": x, "curve": x**2 + rng.normal(size=3000), "noise": rng.normal(size=3000)})
+    x = rng.normal(size=30_000)  # With a tenth of these rows, the measured error itself varies by 0.07.
+    truth = pd.DataFrame({"x": x, "curve": x**2 + rng.normal(size=len(x)), "noise": rng.normal(size=len(x))})
     table = truth.mask(rng.random(truth.shape) < 0.3)
     model = DPPMissForest().fit(table)
     real = np.sqrt(((model.transform(table) - truth)[table.isna()] ** 2).mean()) / truth.std()
@@ -259,3 +259,14 @@ def test_a_bad_option_is_named(clinic, options, message):
 def test_a_bad_table_is_named(table, message):
     with pytest.raises(qstat.InputError, match=message):
         qstat.impute(table)
+
+
+@pytest.mark.parametrize("rare", [0.0, 1.0])
+def test_a_rare_group_keeps_an_effect_that_only_trees_can_learn(rare):
+    rng = np.random.default_rng(0)
+    group, other = rng.random(4000) < 0.03, rng.random(4000) < 0.5
+    truth = 10.0 * group * (2 * other - 1)
+    y = np.where(np.arange(4000) % 4, truth + rng.normal(size=4000), np.nan)
+    table = np.column_stack([np.where(group, rare, 1 - rare), other, y])
+    filled = DPPMissForest().fit_transform(table)[:, 2]
+    assert np.abs(filled - truth)[group & np.isnan(y)].mean() < 2
