@@ -10,6 +10,7 @@ from qstat.arrays import Bools, Floats
 from qstat.errors import InputError, unknown
 from qstat.imputation.options import Options
 from qstat.imputation.rules.laws import columns_in, naming, value_of
+from qstat.imputation.rules.propagation import narrow
 from qstat.imputation.rules.reading import written_level
 from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.rulebook import Known, Rulebook
@@ -122,7 +123,7 @@ def _refuse_conflict(book: Rulebook, known: Known, cells: Bools, *, in_rows: boo
     if not len(rows):
         return
     laws += laws[::-1]
-    for law, conflict in zip(laws, book.narrow(laws, known, rows, book.possible)[1], strict=True):
+    for law, conflict in zip(laws, narrow(laws, known, rows, book.possible)[1], strict=True):
         blank = [column for column in law.columns if (conflict & cells[column, rows]).any()]
         if not blank:
             continue

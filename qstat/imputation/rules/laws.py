@@ -101,7 +101,7 @@ def _conditions(rules: Sequence[Rule], claims: list[Tree], schema: Schema) -> di
     """A column applies where its condition holds, and a derived one only where its inputs apply too."""
     sources: dict[int, list[tuple[Rule, Tree]]] = {}
     for rule, claim in zip(rules, claims, strict=True):
-        if rule.leaves_blank or (rule.kind in ("derived", "only_if") and not rule.found):
+        if rule.leaves_blank or (rule.kind == "derived" and not rule.found):
             sources.setdefault(rule.column, []).append((rule, claim[-1] if rule.kind == "derived" else claim))
     needs = {column: [j for _, tree in own for j in columns_in(tree)] for column, own in sources.items()}
     try:
@@ -114,7 +114,6 @@ def _conditions(rules: Sequence[Rule], claims: list[Tree], schema: Schema) -> di
         parts = [
             _holds(tree, applies) if rule.leaves_blank else _defined(tree, applies)
             for rule, tree in sources.get(column, ())
-            if rule.otherwise is None
         ]
         if (condition := _all(parts)) is not ALWAYS:
             applies[column] = condition

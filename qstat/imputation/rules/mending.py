@@ -8,6 +8,7 @@ from qstat.arrays import Bools, Floats, Ints
 from qstat.expressions import Tree, leaves
 from qstat.imputation.rules.intervals import Cells, Range, ranges_of
 from qstat.imputation.rules.laws import Law, value_of
+from qstat.imputation.rules.propagation import narrow
 from qstat.imputation.rules.rulebook import Known, Rulebook
 
 _POINTS, _ZOOMS = 33, 9
@@ -18,7 +19,7 @@ _UNDONE_EXACTLY = {"add", "subtract", "multiply", "divide", "equal", "less_equal
 def lawful_levels(book: Rulebook, column: int, known: Known, rows: Ints) -> Bools:
     """(levels, rows). Where no level is lawful, the found rules give way."""
     n_levels = len(book.schema.modelled[column].levels)
-    ranges = book.narrow(book.consulted[column], known, rows, book.possible)[0]
+    ranges = narrow(book.consulted[column], known, rows, book.possible)[0]
     lawful = np.ones((n_levels, len(rows)), bool)
     for law in sorted(book.own[column], key=lambda law: law.rule.found):
         with np.errstate(all="ignore"):

@@ -7,6 +7,7 @@ import numpy as np
 from qstat.arrays import Bools, Floats, Ints
 from qstat.imputation.rules.laws import value_of
 from qstat.imputation.rules.mending import is_broken, lawful_levels, nearest_lawful, needs_search
+from qstat.imputation.rules.propagation import lawful_range, narrow
 from qstat.imputation.rules.rulebook import Known, Rulebook
 from qstat.imputation.rules.systems import in_loops, solved
 
@@ -76,9 +77,7 @@ class Referee:
             cells[column] = values
             is_last = ~np.isnan(cells[list(law.columns)]).any(axis=0) & (low < high)
             if len(wrong := np.flatnonzero(is_last & is_broken(law, cells, observed))):
-                wide = self.book.narrow(
-                    self.book.consulted[column], self.state, rows[wrong], self.book.signed
-                )
+                wide = narrow(self.book.consulted[column], self.state, rows[wrong], self.book.signed)
                 found = values[wrong]
                 for ends in (wide[0][column], (low[wrong], high[wrong])):  # One in the usual range is best.
                     own = nearest_lawful(law, column, cells[:, wrong], observed[:, wrong], ends)
@@ -104,7 +103,7 @@ class Referee:
 
 
 def limits_of(book: Rulebook, column: int, known: Known, rows: Ints) -> tuple[Floats, Floats]:
-    low, high = book.limits(column, known, rows)
+    low, high = lawful_range(book, column, known, rows)
     laws, described = in_loops(book.laws) if column in book.in_equations else [], book.schema.modelled[column]
     if not described.levels and any(column in law.columns for law in laws) and (is_open := low < high).any():
         values = solved(book, laws, column, known, rows[is_open])

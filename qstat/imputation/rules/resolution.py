@@ -35,7 +35,7 @@ def resolution(ordered: Floats, counts: Floats) -> Resolution:
 
 def roundest(low: float, high: float) -> float:
     """The number with the fewest digits from `low` to `high`. A last digit of 5 is rounder than any other."""
-    if low <= 0 <= high:
+    if not math.isfinite(low + high) or low <= 0 <= high:
         return 0.0
     largest = math.floor(math.log10(max(abs(low), abs(high))))
     for digits in range(-largest, 16 - largest):

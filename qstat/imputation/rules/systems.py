@@ -6,6 +6,7 @@ import numpy as np
 
 from qstat.arrays import Floats, Ints
 from qstat.imputation.rules.laws import Law
+from qstat.imputation.rules.propagation import narrow
 from qstat.imputation.rules.rulebook import Known, Rulebook
 
 _PIECES, _MOST_CUTS = 32, 16
@@ -35,7 +36,7 @@ def solved(book: Rulebook, laws: list[Law], column: int, known: Known, rows: Int
         limits = {j: ends[:, own] for j, ends in known.limits.items()}
         limits[column] = np.stack([np.ones(len(own)), edges[:, :-1].ravel(), edges[:, 1:].ravel()])
         tried = Known(known.values[:, own], known.observed[:, own], limits)
-        conflicts = book.narrow(laws * 2, tried, np.arange(len(own)), book.signed)[1]
+        conflicts = narrow(laws * 2, tried, np.arange(len(own)), book.signed)[1]
         left = ~conflicts.any(axis=0).reshape(-1, _PIECES)
         first, last = left.argmax(axis=1), _PIECES - left[:, ::-1].argmax(axis=1)
         shrinks = np.flatnonzero(last - first <= _PIECES // 2)

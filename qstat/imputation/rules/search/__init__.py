@@ -7,6 +7,7 @@ import numpy as np
 from qstat.errors import InputError
 from qstat.imputation.rules.checking import checked
 from qstat.imputation.rules.laws import Law, columns_in, laws_of, value_of
+from qstat.imputation.rules.propagation import lawful_range
 from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.rulebook import Known, Rulebook
 from qstat.imputation.rules.search.equations import find_equations
@@ -24,12 +25,13 @@ def find_rules(sample: Sample, declared: Sequence[Rule]) -> list[Rule]:
     if sample.values.shape[1] < _LEAST_ROWS or len(sample.columns) < 2:
         return []
     findings = _Findings(sample, declared)
-    groups = groups_of(sample)
-    findings.add(find_equations(sample))
-    if groups is not None:
-        for find in (find_cuts, find_inapplicable, find_constants):
-            findings.add(find(sample, groups))
-    findings.add(find_orders(sample))
+    with np.errstate(all="ignore"):  # A column of vast numbers overflows, and then shows no rule.
+        groups = groups_of(sample)
+        findings.add(find_equations(sample))
+        if groups is not None:
+            for find in (find_cuts, find_inapplicable, find_constants):
+                findings.add(find(sample, groups))
+        findings.add(find_orders(sample))
     return findings.rules[len(declared) :]
 
 
@@ -85,4 +87,4 @@ class _Findings:
         if column not in book.own:
             return False
         rows = np.flatnonzero(value_of(constant.claim, known) == 0)
-        return np.array_equal(*book.limits(column, Known.of(known, {}), rows))
+        return np.array_equal(*lawful_range(book, column, Known.of(known, {}), rows))

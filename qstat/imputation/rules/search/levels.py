@@ -65,14 +65,15 @@ def find_constants(sample: Sample, groups: Groups) -> Iterator[Rule]:
     """Columns with one value throughout some levels of another, and numbers that have it nowhere else."""
     pairs, tried = codes_by_pair(groups, groups.surprises > SOME_SURPRISE), Counter[int]()
     strengths = {(j, k): groups.surprises[groups.columns == j, k].sum() for j, k in pairs}
-    for (decider, column), codes in sorted(pairs.items(), key=lambda item: -strengths[item[0]]):
+    # A category is the more natural cause, and its rule then implies those of a number at zero.
+    for decider, column in sorted(pairs, key=lambda pair: (not sample.n_levels[pair[0]], -strengths[pair])):
         tried[column] += 1
         if tried[column] > _MOST_DECIDERS:
             continue
         both = ~np.isnan(sample.values[decider] + sample.values[column])
         deciding, values = sample.values[decider, both], sample.values[column, both]
         levels, by_value = sample.columns[column].levels, dict[float, list[float]]()
-        for code in codes:
+        for code in pairs[decider, column]:
             own = values[deciding == code]
             value = own[0] if own[0] == own[1] else own[2]
             is_constant = np.count_nonzero(own != value) <= (0 if levels else exceptions_allowed(len(own)))
