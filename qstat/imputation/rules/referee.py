@@ -115,8 +115,10 @@ def limits_of(book: Rulebook, column: int, known: Known, rows: Ints) -> tuple[Fl
 def deduced(book: Rulebook, values: Floats, limits: dict[int, Floats]) -> Floats:
     """`values`, with the blanks filled that an equation or an observed follow-up settles."""
     known, blank = Known.of(values, limits), np.isnan(values)
+    has_blanks = blank.any(axis=1).tolist()
     for column in book.order:
-        if _is_deduced(book, column) and len(rows := np.flatnonzero(blank[column])):
+        if has_blanks[column] and _is_deduced(book, column):
+            rows = np.flatnonzero(blank[column])
             low, high = limits_of(book, column, known, rows)
             known.values[column, rows] = np.where(low == high, low, np.nan)
     return np.where(blank, known.values, values) if limits else known.values
