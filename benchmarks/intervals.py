@@ -144,10 +144,17 @@ def cost(options: argparse.Namespace) -> pd.DataFrame:
     ratios = {}
     for name in options.tables:
         table = hide_cells(read(SOURCES[name], options.data), "MCAR", SHARE, None, 0).table
-        imputer, runs = qstat.DPPMissForest(n_jobs=1, progress=False), 2 + _LEAST_ROWS * 2 // len(table)
-        full = cpu_seconds(partial(imputer.fit, table), runs)
-        with patch.object(Calibration, "fit", lambda *_: Calibration([])):
-            ratios[name] = full / cpu_seconds(partial(imputer.fit, table), runs)
+        imputer, runs = qstat.DPPMissForest(n_jobs=1, progress=False), 3 + _LEAST_ROWS * 4 // len(table)
+        times = []
+        for _ in range(runs):
+            full = cpu_seconds(partial(imputer.fit, table), 1)
+            with (
+                patch.object(Calibration, "fit", lambda *_: Calibration([])),
+                patch("qstat.imputation.learners.missforest.fit_spread", lambda *_: None),
+                patch("qstat.imputation.learners.base.margins", lambda *_: ()),
+            ):
+                times.append((full, cpu_seconds(partial(imputer.fit, table), 1)))
+        ratios[name] = np.divide(*np.min(times, axis=0))
     return pd.Series(ratios).rename_axis("table").to_frame("ratio")
 
 

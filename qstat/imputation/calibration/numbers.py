@@ -65,12 +65,20 @@ class Residuals(NamedTuple):
         return cls(predictions[bins].sum(axis=1, dtype=np.float64) / size, curves, ends, heaps)
 
     def around(
-        self, predictions: Floats, squared: Floats, trained: float, coding: Coding, column: int
+        self,
+        predictions: Floats,
+        squared: Floats,
+        trained: float,
+        factors: Floats,
+        coding: Coding,
+        column: int,
     ) -> Distributions:
         """A cell whose `squared` error is far above the `trained` one takes the shape of the column as a whole."""
         vague = np.maximum(1 - trained / squared, 0)[:, np.newaxis] ** 1.5
         whole = np.interp(_GRID_LEVELS, KNOT_SHARES, coding.quantiles[column])
-        shapes = (1 - vague) * blended(self.knots, self.curves, predictions) + vague * whole
+        shapes = (1 - vague) * factors[:, np.newaxis] * blended(
+            self.knots, self.curves, predictions
+        ) + vague * whole
         standard = predictions[:, np.newaxis] + np.sqrt(squared)[:, np.newaxis] * shapes
         heaps = (1 - vague) * blended(self.knots, self.heaps, predictions) + vague * self.heaps.mean(axis=0)
         return Distributions(standard * coding.spread[column] + coding.centre[column], self.ends, heaps)

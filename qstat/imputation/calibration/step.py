@@ -1,6 +1,6 @@
 """The calibration of a chain, as one of its steps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -11,8 +11,11 @@ from qstat.arrays import Floats, Ints
 from qstat.imputation.calibration.levels import Reliability
 from qstat.imputation.calibration.numbers import Residuals
 from qstat.imputation.calibration.scale import Scale
+from qstat.imputation.calibration.spread import Spread
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.units import EncodedTable
+from qstat.imputation.numerics.codes import Coding
+from qstat.imputation.numerics.column_models import PackedModels, pack, predict_rows, rounded
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 from qstat.kernels import Threads
 
@@ -28,6 +31,7 @@ class OutOfBag(NamedTuple):
     variances: Floats  # (rows,) under the start
     closeness: Floats  # (columns,) of those that it reads
     total: float  # a mean fill's squared error
+    spread: Spread | None
 
 
 class Errors(NamedTuple):
@@ -42,10 +46,21 @@ class Calibration:
     """It fills nothing. It stands where the chain holds the predictions whose errors it describes."""
 
     errors: Sequence[Errors]
+    spreads: PackedModels | None = None
 
     @classmethod
-    def fit(cls, filling: Filling, models: Iterable[OutOfBag]) -> Self:
-        return cls([_errors(filling, model) for model in models])
+    def fit(cls, filling: Filling, models: Sequence[OutOfBag]) -> Self:
+        spreads = [model.spread.model for model in models if model.spread]
+        return cls([_errors(filling, model) for model in models], rounded(pack(spreads)) if spreads else None)
+
+    def factors(self, column: int, case: int, coding: Coding, coded: Floats, rows: Ints) -> Floats:
+        """How much larger the errors are in each of those rows than their blanks alone would make them."""
+        spreads = self.spreads
+        if spreads is None or not len(
+            own := np.flatnonzero((spreads.columns == column) & (spreads.cases == case))
+        ):
+            return np.ones(len(rows))
+        return np.exp(predict_rows(spreads, int(own[0]), coding.n_dims, coded, rows)[:, 0], dtype=np.float64)
 
     @cached_property
     def columns(self) -> Ints:
@@ -76,6 +91,8 @@ def _errors(filling: Filling, model: OutOfBag) -> Errors:
         reliability = Reliability.fit(predictions, values.astype(np.intp), coding, column, least)
         return Errors(column, model.case, scale, reliability)
     standard = residuals[:, 0] / np.sqrt(scale.squared_errors(variances, filling.blank, rows))
+    if model.spread:
+        standard /= np.exp(model.spread.oob[kept])
     return Errors(column, model.case, scale, Residuals.fit(predictions[:, 0], standard, values, least))
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qstat.arrays import Bools, Floats, Ints
+from qstat.imputation.calibration.spread import SPLITS, Spread, fit_spread
 from qstat.imputation.calibration.step import Calibration, OutOfBag
 from qstat.imputation.engine.blending import Blend
 from qstat.imputation.engine.chain import Fitted
@@ -46,6 +47,7 @@ class _Task(NamedTuple):
 class _Fit(NamedTuple):
     boosted: Boosted
     variances: Floats  # of the target in each masked row, under the start
+    spread: Spread | None
 
 
 class MissForest(ResidualForests):
@@ -106,12 +108,19 @@ class MissForest(ResidualForests):
                 slopes, base = self._line(task.column, dims, masked, truth)
             own_seed = step_seed(seed, number, task.column)
             boosted = boost(masked, dims, truth, base, subsets[number], rows, growth, own_seed)
-            if self.settings.effort != "best" and not self._goes_on(boosted, number):
+            model, spread, is_last = (
+                self._model(task, boosted, slopes),
+                None,
+                not self._goes_on(boosted, number),
+            )
+            # For intervals. Where the first forest found nothing, one on its errors seldom does.
+            if self.is_private and is_last and number > 0 and not self.coding.n_levels[task.column]:
+                growth = self.growth(tree_rows, SPLITS)
+                spread = fit_spread(model, masked, dims, truth - boosted.oob, subsets[number], rows, growth)
+            if self.settings.effort != "best" and is_last:
                 masking.release()
             advance(len(targets) / len(tasks))
-            return _Fit(boosted._replace(trees=no_trees(1)), masking.variances), self._model(
-                task, boosted, slopes
-            )
+            return _Fit(boosted._replace(trees=no_trees(1)), masking.variances, spread), model
 
         for number in range(self.settings.max_iter if tasks else 0):
             advance(len(targets) * (1 - len(active) / len(tasks)))
@@ -131,7 +140,7 @@ class MissForest(ResidualForests):
         for number, blend in self._blends(filling, maskings, latest, threads).items():
             yield Fitted(blend, number, served.errors(latest, blend.columns))
         if self.is_private:  # It is for new rows.
-            yield Fitted(Calibration.fit(filling, self._out_of_bag(companions, latest)))
+            yield Fitted(Calibration.fit(filling, list(self._out_of_bag(companions, latest))))
         if (soften := self._soften(filling, latest)) is not None:
             yield Fitted(soften)
         yield Fitted(Decode(np.array(targets, np.int64)))
@@ -189,7 +198,7 @@ class MissForest(ResidualForests):
 
     def _route(self, targets: list[int], companions: Bools, fits: dict[_Task, _Fit]) -> Route:
         least, most = np.zeros(len(self.blank)), np.zeros((TOGETHER + 1, len(self.blank)))
-        for (column, case), (_, variances) in fits.items():
+        for (column, case), (_, variances, _) in fits.items():
             most[case, column] = variances.max() + _UNFORESEEN * self.total_variances[column]
             if case == TOGETHER and (column, ALONE) in fits:
                 least[column] = _NEARLY * variances.min()
@@ -201,7 +210,7 @@ class MissForest(ResidualForests):
         for (column, case), fit in fits.items():
             closeness = self.closeness[column] * ~(companions[column] & (case == TOGETHER))
             total = float(self.total_variances[column])
-            yield OutOfBag(column, case, fit.boosted.oob, fit.variances, closeness, total)
+            yield OutOfBag(column, case, fit.boosted.oob, fit.variances, closeness, total, fit.spread)
 
     def _soften(self, filling: Filling, fits: dict[_Task, _Fit]) -> Soften | None:
         bends = []

@@ -1,5 +1,6 @@
 """The fields of a saved calibration. Its many small arrays lie end to end, as each costs an entry in the file."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from qstat.imputation.calibration.levels import Reliability
 from qstat.imputation.calibration.numbers import Residuals
 from qstat.imputation.calibration.scale import Scale
-from qstat.imputation.calibration.step import Calibration, Errors
+from qstat.imputation.calibration.step import Errors
 from qstat.imputation.saving.records import FLOATS, INTEGER, INTS, NUMBER, Codec, listed, one_of, record
 
 _SCALE = record(
@@ -30,7 +31,7 @@ _RELIABILITY = record(
     Reliability, shares=("shares", FLOATS), scores=("scores", FLOATS), chances=("chances", FLOATS)
 )
 _SHAPE = one_of({"residuals": (Residuals, _RESIDUALS), "reliability": (Reliability, _RELIABILITY)})
-_ERRORS = listed(
+_LISTED = listed(
     record(
         Errors,
         column=("column", INTEGER),
@@ -41,8 +42,8 @@ _ERRORS = listed(
 )
 
 
-def _write(calibration: Calibration) -> dict[str, Any]:
-    errors = _ERRORS.write(calibration.errors)
+def _write(given: Sequence[Errors]) -> dict[str, Any]:
+    errors = _LISTED.write(given)
     arrays: list[np.ndarray] = []
     for part in (each[name] for each in errors for name in ("scale", "shape")):
         for name, value in part.items():
@@ -52,7 +53,7 @@ def _write(calibration: Calibration) -> dict[str, Any]:
     return {"errors": errors, "values": np.concatenate(arrays), "ends": np.cumsum(list(map(len, arrays)))}
 
 
-def _read(state: dict[str, Any]) -> Calibration:
+def _read(state: dict[str, Any]) -> list[Errors]:
     arrays = np.split(state["values"], state["ends"])
 
     def whole(part: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +62,7 @@ def _read(state: dict[str, Any]) -> Calibration:
         }
 
     errors = [each | {name: whole(each[name]) for name in ("scale", "shape")} for each in state["errors"]]
-    return Calibration(_ERRORS.read(errors))
+    return _LISTED.read(errors)
 
 
-CALIBRATION = Codec(_write, _read)
+ERRORS = Codec(_write, _read)

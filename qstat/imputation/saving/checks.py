@@ -133,6 +133,9 @@ def _(step: Agree | Decode | Route | Soften, coding: Coding) -> None:
 
 @check_step.register
 def _(step: Calibration, coding: Coding) -> None:
+    if step.spreads:
+        require(np.isin(step.spreads.columns, step.columns))
+        _check_models(step.spreads, coding)
     for column, _, scale, shape in step.errors:
         require((scale.neighbours >= 0) & (scale.neighbours < len(coding.outputs)), scale.squared > 0)
         require(scale.weights.shape == scale.neighbours.shape, scale.variance > 0)

@@ -26,7 +26,7 @@ from qstat.imputation.numerics.kernel_ridge import KernelRidge
 from qstat.imputation.rules.rule import Rule
 from qstat.imputation.rules.rulebook import Rulebook
 from qstat.imputation.rules.tails import Tail
-from qstat.imputation.saving.calibration import CALIBRATION
+from qstat.imputation.saving.calibration import ERRORS
 from qstat.imputation.saving.records import (
     FLOATS,
     INTEGER,
@@ -181,6 +181,7 @@ _BY_GROUP = record(
     grouping=("grouping", _GROUPING),
     chains=("chains", listed(_OWN_CHAIN)),
 )
+_CALIBRATION = record(Calibration, errors=("errors", ERRORS), spreads=("spreads", optional(_MODELS)))
 _MARGINS = record(
     Margins, columns=("columns", INTS), rounding=("rounding", FLOATS), ties=("ties", array("?"))
 )
@@ -191,7 +192,7 @@ _STEP = one_of(
         "by_group": (ByGroup, _BY_GROUP),
         "predict": (Predict, _PREDICT),
         "route": (Route, _ROUTE),
-        "calibration": (Calibration, CALIBRATION),
+        "calibration": (Calibration, _CALIBRATION),
         "margins": (Margins, _MARGINS),
         "blend": (Blend, _BLEND),
         "soften": (Soften, _SOFTEN),

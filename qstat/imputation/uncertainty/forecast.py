@@ -46,6 +46,7 @@ class Forecast:
         steps = [snapshot if step is calibration else step for step in chain.steps]
         self.filling = filling = replace(chain, steps=steps).replay(table)
         self._predictions, self._errors, self._rules = snapshot.coded, calibration.by_column, chain.rules
+        self._calibration = calibration
         self._ties = ties_among(chain.steps)
         filling.pending |= filling.blank  # So that limits follow from the observed cells, and not from fills.
 
@@ -59,8 +60,11 @@ class Forecast:
         limits = filling.limits(column, rows)
         for errors, own, predictions, squared in self._by_model(column, rows):
             assert isinstance(errors.shape, Residuals)
+            factors = self._calibration.factors(
+                column, errors.case, filling.coding, self._predictions, rows[own]
+            )
             cells = errors.shape.around(
-                predictions[:, 0], squared, errors.scale.squared, filling.coding, column
+                predictions[:, 0], squared, errors.scale.squared, factors, filling.coding, column
             )
             theirs = None if limits is None else (limits[0][own], limits[1][own])
             found[:, own] = lawful_quantiles(

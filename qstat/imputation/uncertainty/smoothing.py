@@ -44,7 +44,7 @@ class _SmoothMatch(Match):
             found = shape.probabilities(predictions, np.zeros(len(rows)), coding, column)
             return level_at(found, chances)
         squared = np.square(expected_sizes(donors.spread, filling.coded, rows)) + 1e-18
-        cells = shape.around(predictions[:, 0], squared, np.inf, coding, column)
+        cells = shape.around(predictions[:, 0], squared, np.inf, np.ones(len(rows)), coding, column)
         return lawful_quantiles(
             cells, self.described, filling.limits(column, rows), self.ties, chances[np.newaxis]
         )[0]
