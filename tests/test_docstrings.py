@@ -8,10 +8,7 @@ import pytest
 
 MODULES = ("qstat", "qstat.datasets", "qstat.dpp", "qstat.quantum", "qstat.tables.files", "rbridge")
 # Still to be written. This list may only shrink.
-OWED = {
-    "qstat.DPPForestClassifier",
-    "qstat.DPPForestRegressor",
-}
+OWED = {}
 
 
 def is_ours(thing):

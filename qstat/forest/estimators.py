@@ -127,25 +127,70 @@ class _Forest(BaseEstimator):
 
 
 class DPPForestRegressor(RegressorMixin, _Forest):
-    """A forest in which each tree trains on k rows from every batch. Batches are stratified by the target.
+    """A random forest for a number, whose trees train on rows picked to differ from each other.
+
+    Rows are dealt into batches that each span the target's range, and a tree takes a few from every batch.
 
     Parameters
     ----------
-    sampler : "deterministic", "dpp", "uniform", "bootstrap" or a sampler object
-    kernel : "ranks" or "values"
-        "ranks" picks up to 4 rows a batch, by a constant and the ranks of three features at a time.
-        "values" is the paper's: L = X Xᵀ, with as many rows as features.
-    batch_size : int
-        None gives each tree half of the rows under "ranks", and is 150 under "values".
-    splitter : "random" or "best"
-        The best of one random cut a feature, or the best of all cuts.
+    n_estimators : int
+        The number of trees.
+    sampler : {"deterministic", "dpp", "uniform", "bootstrap"} or sampler object
+        How each tree's rows are picked. The default uses no chance, so the same rows give the same forest.
+    kernel : {"ranks", "values"}
+        What makes rows differ. "ranks" looks at the ranks of three features at a time, and picks up to 4 rows
+        a batch. "values" is the paper's, L = X Xᵀ, and picks as many rows as there are features.
+    batch_size : int, optional
+        The rows in each batch that is sampled. By default each tree gets half of the rows under "ranks", and
+        batches hold 150 under "values".
+    splitter : {"random", "best"}
+        A split is the best of one random cut on each feature, or the best of all cuts.
     max_features : float
-        The share of the features tried at a node. Random cuts take them 16 at a time.
+        The share of the features tried at a split. Random cuts take them 16 at a time.
+    min_samples_leaf : int
+        The fewest rows in a leaf.
+    max_depth : int, optional
+        The most splits from a tree's root to a leaf.
     oob_score : bool
-        Also set `oob_prediction_` and `oob_score_`.
+        Also predict each training row by the trees that did not see it, and score those predictions.
+    random_state : int or Generator, optional
+        Makes a random sampler repeat.
+    n_jobs : int, optional
+        Threads; by default every core. The forest does not depend on it.
+
+    Attributes
+    ----------
+    estimators_samples_ : list of ndarray
+        The rows that each tree trained on.
+    oob_prediction_ : ndarray of shape (rows,)
+        With `oob_score`. It is NaN for a row that every tree trained on.
+    oob_score_ : float
+        With `oob_score`, the R² of those predictions.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import qstat
+    >>> dose = np.linspace(0, 10, 200)[:, np.newaxis]
+    >>> forest = qstat.DPPForestRegressor(20).fit(dose, dose[:, 0] ** 2)
+    >>> forest.predict([[3.0]]).round()
+    array([9.])
     """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+            Numbers with no blanks.
+        y : array of shape (rows,)
+            The number to predict.
+
+        Returns
+        -------
+        self
+        """
         X, y = self._validated(X, y=y, y_numeric=True)
         y = y.astype(np.float64)
         refuse_targets(~np.isfinite(y))  # scikit-learn lets None through, which becomes NaN.
@@ -158,13 +203,67 @@ class DPPForestRegressor(RegressorMixin, _Forest):
         return self
 
     def predict(self, X: Any) -> Floats:
+        """The mean of the trees' predictions.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+            Numbers with no blanks.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self._predict(X)[:, 0] * self._unit + self._origin
 
 
 class DPPForestClassifier(ClassifierMixin, _Forest):
-    """`DPPForestRegressor` for classes. `oob_score` sets `oob_decision_function_` and `oob_score_`."""
+    """A random forest for a class, whose trees train on rows picked to differ from each other.
+
+    Rows are dealt into batches that each hold the classes in their overall shares.
+
+    Parameters
+    ----------
+    n_estimators, sampler, kernel, batch_size, splitter, max_features, min_samples_leaf, max_depth
+        As in `DPPForestRegressor`.
+    oob_score, random_state, n_jobs
+        As in `DPPForestRegressor`.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The classes, in the order of the columns of `predict_proba`.
+    estimators_samples_ : list of ndarray
+        The rows that each tree trained on.
+    oob_decision_function_ : ndarray of shape (rows, classes)
+        With `oob_score`, each training row's chances by the trees that did not see it, or NaN if there are none.
+    oob_score_ : float
+        With `oob_score`, the share of those rows whose likeliest class is right.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import qstat
+    >>> hba1c = np.linspace(4, 10, 200)[:, np.newaxis]
+    >>> forest = qstat.DPPForestClassifier(20).fit(hba1c, hba1c[:, 0] >= 6.5)
+    >>> forest.predict([[5.0], [8.0]])
+    array([False,  True])
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+            Numbers with no blanks.
+        y : array of shape (rows,)
+            Each row's class.
+
+        Returns
+        -------
+        self
+        """
         X, y = self._validated(X, y=y)
         refuse_targets(pd.isna(y))
         check_classification_targets(y)
@@ -177,9 +276,31 @@ class DPPForestClassifier(ClassifierMixin, _Forest):
         return self
 
     def predict_proba(self, X: Any) -> Floats:
+        """The chance of each class: its mean share in the leaves that a row reaches.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+            Numbers with no blanks.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+        """
         votes = self._predict(X)
         return votes / votes.sum(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Any:
+        """The likeliest class.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+            Numbers with no blanks.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         winners = self._predict(X).argmax(axis=1)
         return self.classes_[winners]

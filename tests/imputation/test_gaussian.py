@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from scipy.stats import norm, zscore
 
+from qstat.forest.lanes import DOUBLES
 from qstat.imputation.engine.coding import fit_coding
 from qstat.imputation.engine.start import gaussian_start
 from qstat.imputation.numerics.codes import coded_rows, decode_cells
+from qstat.imputation.numerics.conditioning import invert
 from qstat.kernels import Threads
 
 
@@ -98,4 +101,24 @@ def test_every_level_has_its_own_code(n_levels, n_columns):
     coding = fit_coding(columns, np.full(n_columns, n_levels), plain=False)
     assert np.array_equal(
         decode_cells(coding, 0, coded_rows(coding, columns), np.arange(n_levels)), columns[0]
+    )
+
+
+@pytest.mark.parametrize("size", [1, 2, 7, 8, 9, 40])
+def test_sweeps_invert_as_numpy_does(size):
+    root = np.random.default_rng(size).normal(size=(size, size + 2))
+    matrix = np.pad(np.tril(root @ root.T), (0, DOUBLES))
+    invert(matrix, size, np.zeros(size + DOUBLES))
+    np.testing.assert_allclose(matrix[:size, :size], np.linalg.inv(root @ root.T), atol=1e-9)
+
+
+def test_numbers_are_coded_as_numpy_would():
+    values = np.random.default_rng(0).lognormal(size=(1, 1001))
+    coding = fit_coding(values, np.zeros(1, np.int64), plain=False)
+    clipped, coded = values[0].clip(coding.low[0], coding.high[0]), coded_rows(coding, values)
+    np.testing.assert_allclose(coded[:, 0], zscore(clipped), atol=1e-5)
+    np.testing.assert_allclose(coding.quantiles[0, 7], np.median(zscore(clipped)))
+    np.testing.assert_allclose(coding.scores[0, [1, 7, 13]], norm.ppf([0.01, 0.5, 0.99]), atol=0.05)
+    np.testing.assert_allclose(
+        coded[:, 1], np.interp(coded[:, 0], coding.quantiles[0], coding.scores[0]), atol=0.02
     )

@@ -74,6 +74,29 @@ def test_impute_fit_transform_and_transform_agree(method, preset):
 
 
 def test_the_paper_preset_is_the_papers_algorithm():
+    """One batch. Five predictors give each tree five rows; they rank the rows alike, so no tie between them matters."""
+    rng = np.random.default_rng(0)
+    dose = rng.integers(1, 9, 120) / 4
+    X = np.column_stack([np.sin(3 * dose) + rng.normal(size=120), dose[:, np.newaxis] ** np.arange(1, 6)])
+    X[:, 1:] *= 1 + 0.002 * rng.random((120, 5))
+    X[:20, 0] = np.nan
+    # A blank between two of a tree's rows falls on either side, by the predictor that cuts there.
+    left, allowed, sizes = np.arange(20, 120), [], []
+    for _ in range(10):
+        picked = qstat.dpp.greedy(X[left, 1:])
+        rows = left[picked]
+        trees = [DecisionTreeRegressor().fit(X[rows, j : j + 1], X[rows, 0]) for j in range(1, 6)]
+        allowed.append([tree.predict(X[:20, j : j + 1]) for j, tree in enumerate(trees, 1)])
+        sizes.append(trees[0].get_n_leaves())
+        left = np.delete(left, picked)
+    low, high = np.min(allowed, axis=1).mean(axis=0), np.max(allowed, axis=1).mean(axis=0)
+    filled = DPPMissForest.paper().fit_transform(X)[:20, 0]
+    assert sizes == [5] * 10
+    assert (low == high).sum() >= 5
+    assert ((low - 1e-5 <= filled) & (filled <= high + 1e-5)).all()
+
+
+def test_the_paper_preset_chains_its_columns_from_their_means():
     """One batch and one predictor, for which trees have no ties to break."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 2)) + 3

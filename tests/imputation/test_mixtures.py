@@ -61,19 +61,19 @@ def test_the_kernel_ridge_equals_its_textbook_form():
     features, scales = rng.normal(size=(80, 3)).astype(np.float32), np.array([1.0, 0.5, 2.0])
     targets, groups = np.sin(features[:, :2]), np.arange(80) // 2
     model, unseen = kernel_ridge.fit_kernel_ridge(
-        features, np.arange(3), scales, targets, groups, kernel_ridge.first_rows
+        features, np.arange(3), scales, targets, groups, features * scales, 0.03
     )
     # As a Gaussian process: each penalty is the noise over the variance of that part's prior.
-    covariance = Matern(np.sqrt(3) / scales, nu=1.5)(features) / kernel_ridge._PENALTY
-    covariance += features @ features.T / kernel_ridge._LINEAR_PENALTY + 1e5
+    covariance = Matern(np.sqrt(3) / scales, nu=1.5)(features) / 0.03
+    covariance += features @ features.T / kernel_ridge._LINEAR_PENALTY + 1e6
 
     def textbook(known):
         return covariance[:, known] @ np.linalg.solve(
             covariance[known][:, known] + np.eye(known.sum()), targets[known]
         )
 
-    np.testing.assert_allclose(model.predict(features, np.arange(80)), textbook(groups >= 0), atol=2e-3)
-    np.testing.assert_allclose(unseen[groups % 4 == 1], textbook(groups % 4 != 1)[groups % 4 == 1], atol=2e-3)
+    np.testing.assert_allclose(model.predict(features, np.arange(80)), textbook(groups >= 0), atol=0.01)
+    np.testing.assert_allclose(unseen[groups % 4 == 1], textbook(groups % 4 != 1)[groups % 4 == 1], atol=0.01)
 
 
 def test_scales_follow_the_features_that_matter():

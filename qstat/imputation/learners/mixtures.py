@@ -12,10 +12,10 @@ from qstat.imputation.engine.filling import Filling
 from qstat.imputation.numerics.boosting import Boosted
 from qstat.imputation.numerics.kernel_ridge import (
     KernelRidge,
-    first_rows,
     fit_kernel_ridge,
     gradient_scales,
     group_means,
+    tuned,
     unit_scales,
 )
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS
@@ -23,7 +23,7 @@ from qstat.imputation.numerics.neighbours import Neighbours, neighbour_means
 
 _MOST_DIMS = 32
 _FEWEST_ROWS = 30
-_MOST_NEIGHBOURS, _MOST_RIDGE_ROWS = 8192, 8000
+_MOST_NEIGHBOURS, _MOST_RIDGE_ROWS = 8192, 5000
 _TRIAL_ROWS, _BEST_TRIAL_ROWS = 300, 1500
 _PRIOR_ROWS = 10.0  # The weights lean this much towards the forests alone.
 _LEAST_GAIN, _BEST_LEAST_GAIN = 0.015, 0.003  # of the squared error
@@ -87,13 +87,13 @@ class Mixer:
         groups = self.groups[rows]
         if len(np.unique(groups)) < 2 * LEAST_ROWS:
             return None
-
-        def shared_landmarks(scaled: Floats, most: int) -> Floats:
+        scaled, (penalty, count) = features * scales, tuned(features, scales, truth, groups)
+        if self.is_private:
             order = np.argsort(groups, kind="stable")
-            return group_means(cluster_means(scaled[order], groups[order]), most)
-
-        choose = shared_landmarks if self.is_private else first_rows
-        return fit_kernel_ridge(features, dims, scales, truth, groups, choose)
+            landmarks = group_means(cluster_means(scaled[order], groups[order]), count)
+        else:
+            landmarks = scaled[:count]  # Training rows are in an order that is as good as random.
+        return fit_kernel_ridge(features, dims, scales, truth, groups, landmarks, penalty)
 
 
 def _weighed(opinions: Floats, truth: Floats) -> tuple[Floats, Floats, float]:

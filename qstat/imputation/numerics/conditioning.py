@@ -83,7 +83,7 @@ def condition(
     centred, sums = np.empty((len(rows), n_dims + 1)), np.zeros((2 * n_dims, n_dims))
     lists, pull, means = np.empty((2, n_dims + 1), np.uint32), np.zeros(n_dims + DOUBLES), np.empty(n_dims)
     inverse, own = np.zeros((n_dims, n_dims // 2 + DOUBLES)), np.empty(n_dims)
-    m, n_sparse, first = 0, 0, 0
+    m = n_sparse = first = len(rows[:0])  # A plain 0 would have Numba compile the callees twice.
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         if is_new := i == 0 or offsets[row] != offsets[rows[i - 1]]:

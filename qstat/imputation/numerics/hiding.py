@@ -58,7 +58,8 @@ def hide(given: Conditioned, dims: Ints, n_outputs: int, rows: Ints) -> tuple[Fl
     )
     doubt, surprises = np.zeros((most, most + DOUBLES)), np.zeros(most + DOUBLES)
     pulls, shifts = np.empty(most), np.empty(n_dims)
-    width, m, offset = 0, 0, -1
+    width = m = len(rows[:0])  # A plain 0 would have Numba compile the callees twice.
+    offset = m - 1
     for row in order:
         if slots[row] < 0:
             continue
@@ -66,7 +67,7 @@ def hide(given: Conditioned, dims: Ints, n_outputs: int, rows: Ints) -> tuple[Fl
         for j in range(completed.shape[1]):
             hidden[i, j] = completed[at, j]
         if offsets[at] != offset:
-            m, offset, width = list_dims(blank, row, lists), offsets[at], 0
+            m, offset, width = list_dims(blank, row, lists), offsets[at], len(rows[:0])
             for dim in dims:
                 shown[width] = dim
                 width += not blank[at, dim]

@@ -3,7 +3,6 @@
 It follows smooth surfaces, which trees can only approach in steps.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +12,11 @@ from qstat.imputation.numerics.column_models import add_linear
 from qstat.imputation.numerics.microaggregation import LEAST_ROWS
 
 _FOLDS = 4
-_PENALTY, _PILOT_PENALTY, _LINEAR_PENALTY, _JITTER = 0.03, 0.1, 10.0, 1e-5
-_PILOT_LANDMARKS, _PILOT_ROWS = 128, 1500
+_PENALTIES = (0.003, 0.03, 0.3)
+_PILOT_PENALTY, _LINEAR_PENALTY, _JITTER = 0.1, 10.0, 1e-6
+_PILOT_LANDMARKS, _PILOT_ROWS = 128, 1000
 _MOST_LANDMARKS = 512
 _ROWS_AT_A_TIME = 1024
-
-# From the scaled rows and the most that are wanted, the landmarks.
-Landmarks = Callable[[Floats, int], Floats]
 
 
 class KernelRidge(NamedTuple):
@@ -44,11 +41,6 @@ class KernelRidge(NamedTuple):
         return predicted
 
 
-def first_rows(scaled: Floats, most: int) -> Floats:
-    """Training rows are in an order that is as good as random."""
-    return scaled[:most]
-
-
 def group_means(points: Floats, most: int) -> Floats:
     """The means of disjoint groups of at least five near points, found by halving along the widest dimension."""
     size, waiting, means = max(LEAST_ROWS, -(-len(points) // most)), [points], []
@@ -69,7 +61,8 @@ def gradient_scales(features: Floats, targets: Floats) -> Floats:
     landmarks = scaled[:_PILOT_LANDMARKS]
     distances = _distances(scaled, landmarks)
     terms = _terms(distances, features)
-    slopes = np.linalg.solve(terms.T @ terms + _penalty(landmarks, _PILOT_PENALTY), terms.T @ targets)
+    norm, rest = _penalties(landmarks)
+    slopes = _solved(terms.T @ terms + _PILOT_PENALTY * norm + rest, terms.T @ targets)
     decay, squares = np.exp(-distances), np.zeros(len(even))
     for own in slopes.T:
         pulls = decay * own[: len(landmarks)]
@@ -83,23 +76,44 @@ def unit_scales(variances: Floats, weights: Floats) -> Floats:
     return np.sqrt(weights / max(float(weights @ variances), 1e-3 * float(weights.sum()), 1e-30))
 
 
-def fit_kernel_ridge(
-    features: Floats, dims: Ints, scales: Floats, targets: Floats, groups: Ints, choose: Landmarks
-) -> tuple[KernelRidge, Floats]:
-    """The model, and each row's prediction by a fit that saw nothing of its group."""
-    scaled, folds = features * scales, groups % _FOLDS
-    landmarks = choose(scaled, _MOST_LANDMARKS).astype(np.float32)
-    held = [np.flatnonzero(folds == fold) for fold in range(_FOLDS)]
-    terms = [_terms(_distances(scaled[rows], landmarks), features[rows]) for rows in held]
-    grams, moments = (
-        [own.T @ own for own in terms],
-        [own.T @ targets[rows] for own, rows in zip(terms, held, strict=True)],
+def tuned(features: Floats, scales: Floats, targets: Floats, groups: Ints) -> tuple[float, int]:
+    """The penalty that serves a small fit best on unseen groups, and how many landmarks are then worth their time."""
+    count = min(_PILOT_LANDMARKS + len(features) // 4, _MOST_LANDMARKS)
+    features, targets, held = (
+        features[:_PILOT_ROWS],
+        targets[:_PILOT_ROWS],
+        groups[:_PILOT_ROWS] % _FOLDS == 0,
     )
-    gram, moment = _penalty(landmarks, _PENALTY) + sum(grams), np.sum(moments, axis=0)
-    predicted = np.empty_like(targets)
+    scaled = features * scales
+    landmarks = scaled[:_PILOT_LANDMARKS]
+    terms = _terms(_distances(scaled, landmarks), features)
+    known, unseen = terms[~held], terms[held]
+    gram, moment, (bends, rest) = known.T @ known, known.T @ targets[~held], _penalties(landmarks)
+    errors = [
+        np.square(unseen @ _solved(gram + p * bends + rest, moment) - targets[held]).sum() for p in _PENALTIES
+    ]
+    penalty = _PENALTIES[np.argmin(errors)]
+    return penalty, _PILOT_LANDMARKS if penalty == _PENALTIES[-1] else count
+
+
+def fit_kernel_ridge(
+    features: Floats, dims: Ints, scales: Floats, targets: Floats, groups: Ints, landmarks: Floats, penalty: float
+) -> tuple[KernelRidge, Floats]:  # fmt: skip
+    """The model, and each row's prediction by a fit that saw nothing of its group. `landmarks` are scaled."""
+    scaled, landmarks = features * scales, landmarks.astype(np.float32)
+    held = [np.flatnonzero(groups % _FOLDS == fold) for fold in range(_FOLDS)]
+    terms = [_terms(_distances(scaled[rows], landmarks), features[rows]) for rows in held]
+    grams = [own.T @ own for own in terms]
+    moments = [own.T @ targets[rows] for own, rows in zip(terms, held, strict=True)]
+    bends, rest = _penalties(landmarks)
+    gram, moment, predicted = (
+        sum(grams, penalty * bends + rest),
+        np.sum(moments, axis=0),
+        np.empty_like(targets),
+    )
     for rows, own, own_gram, own_moment in zip(held, terms, grams, moments, strict=True):
-        predicted[rows] = own @ np.linalg.solve(gram - own_gram, moment - own_moment)
-    slopes = np.linalg.solve(gram, moment).T.astype(np.float32, order="C")
+        predicted[rows] = own @ _solved(gram - own_gram, moment - own_moment)
+    slopes = _solved(gram, moment).T.astype(np.float32, order="C")
     return KernelRidge(dims, scales, landmarks, slopes), predicted
 
 
@@ -117,15 +131,26 @@ def _distances(points: Floats, landmarks: Floats) -> Floats:
 
 
 def _matern(distances: Floats) -> Floats:
-    return (1 + distances) * np.exp(-distances)
+    decay = np.exp(-distances)
+    decay += decay * distances
+    return decay
 
 
 def _terms(distances: Floats, features: Floats) -> Floats:
     return np.column_stack([_matern(distances), features, np.ones(len(features))])
 
 
-def _penalty(landmarks: Floats, weight: float) -> Floats:
+def _penalties(landmarks: Floats) -> tuple[Floats, Floats]:
+    """On the terms' slopes: the kernel's norm, and what holds whatever weight that is given."""
     count, n_dims = landmarks.shape
-    penalty = np.diag(np.repeat([weight * _JITTER, _LINEAR_PENALTY, _JITTER], [count, n_dims, 1]))
-    penalty[:count, :count] += weight * _matern(_distances(landmarks, landmarks))
-    return penalty
+    rest = np.diag(np.repeat([_JITTER, _LINEAR_PENALTY, _JITTER], [count, n_dims, 1]))
+    bends = np.zeros_like(rest)
+    bends[:count, :count] = _matern(_distances(landmarks, landmarks))
+    return bends, rest
+
+
+def _solved(gram: Floats, moments: Floats) -> Floats:
+    from scipy.linalg import cho_solve  # The default fit has no need to wait for this import.
+
+    # NumPy's factoring lets other threads run meanwhile.
+    return np.asarray(cho_solve((np.linalg.cholesky(gram).T, False), moments, check_finite=False))
