@@ -257,3 +257,13 @@ def test_a_group_must_observe_each_column_that_applies_to_it(arms):
     imputer = qstat.DPPMissForest(by="arm", only_if={"y": "arm != 2"})
     for filled in (imputer.fit_transform(table), imputer.transform(table)):
         assert filled.y.isna().equals(arms.arm == 2)
+
+
+def test_groups_on_dask_and_blanks_in_polars(arms):
+    dd = pytest.importorskip("dask.dataframe", reason="needs the dask extra")
+    pl = pytest.importorskip("polars", reason="needs Polars")
+    imputer = qstat.DPPMissForest(by="arm")
+    parted = imputer.fit_transform(dd.from_pandas(arms, npartitions=4)).compute()
+    pd.testing.assert_frame_equal(parted, imputer.fit_transform(arms))
+    filled = qstat.impute(pl.from_pandas(arms.assign(y=arms.y.mask(arms.x < 0))), only_if={"y": "x >= 0"})
+    assert np.array_equal(filled["y"].is_null(), arms.x < 0)
