@@ -110,7 +110,7 @@ class _Forest(BaseEstimator):
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        features = np.require(self._validated(X, reset=False), requirements="CW")
+        features = np.require(self._validated(X, reset=False), requirements=["C", "W"])
         with threads(self.n_jobs) as pool:
             parts = pool.over_ranges(
                 lambda start, stop: sum_leaves(self.trees_, features, np.arange(start, stop)),

@@ -64,16 +64,16 @@ def test_the_kernel_ridge_equals_its_textbook_form():
         features, np.arange(3), scales, targets, groups, features * scales, 0.03
     )
     # As a Gaussian process: each penalty is the noise over the variance of that part's prior.
-    covariance = Matern(np.sqrt(3) / scales, nu=1.5)(features) / 0.03
-    covariance += features @ features.T / kernel_ridge._LINEAR_PENALTY + 1e6
+    covariance = Matern(np.sqrt(3) / scales, nu=1.5)(features.astype(float)) / 0.03
+    covariance += features.astype(float) @ features.T / kernel_ridge._LINEAR_PENALTY + 1e6
 
     def textbook(known):
         return covariance[:, known] @ np.linalg.solve(
             covariance[known][:, known] + np.eye(known.sum()), targets[known]
         )
 
-    np.testing.assert_allclose(model.predict(features, np.arange(80)), textbook(groups >= 0), atol=0.01)
-    np.testing.assert_allclose(unseen[groups % 4 == 1], textbook(groups % 4 != 1)[groups % 4 == 1], atol=0.01)
+    np.testing.assert_allclose(model.predict(features, np.arange(80)), textbook(groups >= 0), atol=2e-3)
+    np.testing.assert_allclose(unseen[groups % 4 == 1], textbook(groups % 4 != 1)[groups % 4 == 1], atol=2e-3)
 
 
 def test_scales_follow_the_features_that_matter():

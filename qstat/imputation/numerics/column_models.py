@@ -157,12 +157,12 @@ def predict(
     `cases` is (columns, rows), and `origins` has the place there of each row of `before`. Nothing is written
     until all is predicted, so `before` and `after` may be one array.
     """
-    room = 0
+    room: Whole = 0
     for model in chosen:
         column, case, count = np.uint64(models.columns[model]), models.cases[model], 0
         for origin in origins:
             count += cases[column, np.uint64(origin)] == case
-        room += count * int(models.output_starts[model + 1] - models.output_starts[model])
+        room += count * (models.output_starts[model + 1] - models.output_starts[model])
     rows, places, values = (
         np.empty(len(origins) + 1, np.int64),
         np.empty(room, np.int64),
