@@ -72,6 +72,8 @@ def run(options: argparse.Namespace) -> None:
             filled = model.transform(table, n_jobs=options.threads)
         else:
             for_new_rows = bool(options.save or uncertainty.asked(options))
+            if uncertainty.asked(options) and not options.save:  # As without them, later visits count.
+                given.setdefault("lookahead", True)
             model, filled = fit(table, Options.of(**given), for_new_rows=for_new_rows)
         if options.save:  # first, since it may be refused
             save_model(model, options.save, patient_values=options.patient_values)

@@ -76,23 +76,25 @@ def check_calibration(model: Model, table: Any, *, refit: bool) -> Check:
 
 
 def _covered(model: Model, holed: pd.DataFrame, values: Floats, cells: Bools) -> pd.DataFrame:
-    found = {}
-    for level in LEVELS:
-        fills, parts = uncertainty.intervals(model, holed, level), [pd.Series(dtype=bool)]
-        for j, column in enumerate(model.schema.modelled):
-            if column.role == "number":
-                (low, high), true = fills.values[j], values[fills.cells[:, j], j]
-                inside = np.isclose(np.clip(true, low, high), true, atol=0)[cells[fills.cells[:, j], j]]
-                parts.append(pd.Series(inside, pd.Index([column.name] * len(inside), tupleize_cols=False)))
-        found[level] = pd.concat(parts)
-    return pd.DataFrame(found)
+    """A cell that is known for sure, from a formula or from another visit, tests nothing."""
+    answers, parts = [uncertainty.intervals(model, holed, level) for level in LEVELS], []
+    for j, column in enumerate(model.schema.modelled):
+        if column.role == "number":
+            low, high = np.stack([fills.values[j] for fills in answers], axis=1)
+            true, hidden = (each[answers[0].cells[:, j], j] for each in (values, cells))
+            inside = np.isclose(np.clip(true, low, high), true, atol=0)
+            inside = inside[:, hidden & ~((low[-1] == high[-1]) & inside[-1])].T
+            parts.append(
+                pd.DataFrame(inside, pd.Index([column.name] * len(inside), tupleize_cols=False), LEVELS)
+            )
+    return pd.concat(parts) if parts else pd.DataFrame(columns=LEVELS, dtype=bool)
 
 
 def _chances(model: Model, holed: pd.DataFrame, values: Floats, cells: Bools) -> pd.DataFrame:
     chances, columns = uncertainty.probabilities(model, holed)[1], model.schema.modelled
     owners = np.repeat(np.arange(len(columns)), [len(column.levels) for column in columns])
     is_true = values[:, owners] == np.arange(len(owners)) - np.searchsorted(owners, owners)
-    tested = cells[:, owners] & ~np.isnan(chances)
+    tested = cells[:, owners] & ~np.isnan(chances) & (chances != is_true)
     return pd.DataFrame({"chance": chances[tested], "true": is_true[tested]})
 
 
@@ -112,7 +114,8 @@ def plot_calibration(check: Check) -> Any:
                 196 * np.sqrt(stated * (1 - stated) / counts),
             )
             axes.plot([0, 100], [0, 100], color="#9aa3ad", linestyle="--", linewidth=1)
-            axes.errorbar(100 * stated, 100 * met, luck, fmt="o", color=_COLOUR, markersize=4, clip_on=False)
+            axes.vlines(100 * stated, 100 * met - luck, 100 * met + luck, color=_COLOUR)
+            axes.plot(100 * stated, 100 * met, "o", color=_COLOUR, markersize=4, clip_on=False)
             limits = min(start, 100 * met.min() - 5) if start else 0, 100
             axes.set(title=title, xlabel=x_label, ylabel=y_label, xlim=limits, ylim=limits)
     return figure

@@ -97,7 +97,7 @@ def _calibration(model: Model, table: Any, *, refit: bool) -> tuple[list[str], l
     how = "a second fit with the same options" if refit else "the saved model"
     reading = (
         f"Some observed cells were hidden, and {how} was asked about them. {check.finding} Dots should lie on the "
-        "dashed line; a bar shows how far luck alone may move its dot."
+        "dashed line; a bar shows how far luck alone may move its dot. Counts and scores lie above it."
     )
     return check.doubts, [reading, plot_calibration(check)]
 
@@ -149,7 +149,12 @@ def _plots(
 def _page(
     cells: Bools, times: str, doubts: list[str], rules: Rulebook | None, sections: list[Section]
 ) -> Page:
-    lead = f"{cells.sum():,} blanks were filled in {cells.any(axis=0).sum()} columns of {len(cells):,} rows{times}."
+    counts = cells.sum(), cells.any(axis=0).sum(), len(cells)
+    filled, columns, rows = (
+        f"{count:,} {noun}{'s' * int(count != 1)}"
+        for count, noun in zip(counts, ("blank", "column", "row"), strict=True)
+    )
+    lead = f"{filled} {'was' if counts[0] == 1 else 'were'} filled in {columns} of {rows}{times}."
     blocks = [doubts] * bool(doubts) + rule_blocks(rules)
     calm = (
         "Nothing stands out: no role is in doubt, no rule was found, and no column's fills are mere guesses."
