@@ -291,3 +291,14 @@ def test_intervals_allow_for_rounding_in_a_formula_and_for_ties_with_a_limit():
     low, high = imputer.fit(truth[:1000]).predict_interval(new.assign(weight=np.nan, relapse=np.nan))
     assert ((low <= new + 1e-6) & (new - 1e-6 <= high))[names].mean().min() > 0.87
     assert (high - low)["weight"].max() < 0.5
+
+
+@pytest.mark.parametrize("kind", [qstat.DPPMissForest, qstat.DPPMICE])
+def test_a_heap_at_zero_is_drawn_where_it_is_likely_and_only_there(kind):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=90)
+    table = pd.DataFrame({"x": x, "dose": np.maximum(10 * x + rng.normal(size=90), 0)})
+    imputer = kind(random_state=0, find_rules=False).fit(table)
+    none, much = (pd.DataFrame(imputer.sample({"x": at}, 200, 0))["dose"] for at in (-1.2, 1.5))
+    assert (none == 0).mean() > 0.5
+    assert much.min() > 0

@@ -17,7 +17,7 @@ from qstat.imputation.numerics.codes import KNOT_SHARES, Coding
 
 _RUNS_A_BIN = 10
 _POOLED_ROWS = 10  # Each bin leans on all of them as if by this many rows.
-_HEAP = 0.05
+_HEAP, _HEAP_REACH = 0.05, 0.3  # of the rows, and of a 90% interval
 _GRID_LEVELS = expit(LOG_ODDS)
 
 
@@ -35,8 +35,11 @@ class Distributions(NamedTuple):
 
     def quantiles(self, levels: Floats) -> Floats:
         """Each cell's at its own level."""
-        values = np.where(levels < self.heaps[:, 0], self.ends[0], quantiles_at(self.curves, levels))
-        return np.where(1 - levels < self.heaps[:, 1], self.ends[1], values)
+        values, reach = quantiles_at(self.curves, levels), _HEAP_REACH * self.widths
+        # A bin's heap says nothing of a cell whose own distribution lies far from that end.
+        at_low = (levels < self.heaps[:, 0]) & (values < self.ends[0] + reach)
+        at_high = (1 - levels < self.heaps[:, 1]) & (values > self.ends[1] - reach)
+        return np.where(at_low, self.ends[0], np.where(at_high, self.ends[1], values))
 
 
 class Residuals(NamedTuple):
@@ -53,15 +56,19 @@ class Residuals(NamedTuple):
         n_rows = len(values)
         if n_rows < 3 * least:
             return cls(np.zeros(1), LOGISTIC[np.newaxis] * (1 + 3 / n_rows), np.zeros(2), np.zeros((1, 2)))
-        n_bins = max(1, min(n_rows // (_RUNS_A_BIN * least), int(n_rows**0.5 / 3.5)))
+        ends = np.array([values.min(), values.max()])
+        at_ends = values == ends[:, np.newaxis]
+        heaped = at_ends.sum(axis=1) >= max(least, _HEAP * n_rows)
+        # Even in a small table, a heap needs a few bins to show where it is likely.
+        fewest = min(3, n_rows // (3 * least)) if heaped.any() else 1
+        n_bins = max(fewest, min(n_rows // (_RUNS_A_BIN * least), int(n_rows**0.5 / 3.5)))
         size = n_rows // n_bins
         bins = np.argsort(predictions[: n_bins * size], kind="stable").reshape(n_bins, size)
         curves = smoothed_quantiles(np.sort(residuals[bins]), least)
         curves = (size * curves + curves.sum(axis=0) * (_POOLED_ROWS / n_bins)) / (size + _POOLED_ROWS)
-        ends, heaps = np.zeros(2), np.zeros((n_bins, 2))
-        for side, end in enumerate((values.min(), values.max())):
-            if np.count_nonzero(at_end := values == end) >= max(least, _HEAP * n_rows):
-                ends[side], heaps[:, side] = end, at_end[bins].sum(axis=1) / size
+        ends, heaps = np.where(heaped, ends, 0), np.zeros((n_bins, 2))
+        for side in np.flatnonzero(heaped):
+            heaps[:, side] = at_ends[side][bins].sum(axis=1) / size
         return cls(predictions[bins].sum(axis=1, dtype=np.float64) / size, curves, ends, heaps)
 
     def around(
