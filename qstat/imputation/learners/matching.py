@@ -18,7 +18,8 @@ from qstat.imputation.numerics.regression import Regression, Terms, degrees_of_f
 
 _LEAST_FOREST_GAIN, _CHANCE_GAIN = 0.02, 4.0  # of the squared error; the second is over the rows
 _REACH = 0.1  # of the prediction's error
-_HARMLESS_LEVERAGE, _MOST_LEVERAGE = 0.25, 0.6
+_HARMLESS_LEVERAGE, _MOST_LEVERAGE = 0.5, 0.6
+_RESTORED = 0.6  # of the variance that fitting takes from the residuals. All of it would weaken slopes.
 _TRIAL_ROWS = 5000
 
 
@@ -31,6 +32,7 @@ class Form(NamedTuple):
     has_forest: bool
     error: float  # of its predictions for whole rows, over a mean fill's
     leverage: float  # how much of a donor's own residual to take back out of its prediction
+    widening: float  # of a donor's residual, which the fit has shrunk
     sorted_values: Floats  # that a number's draws are moved to
 
 
@@ -59,13 +61,21 @@ def choose_form(learner: ResidualForests, trial: Filling, column: int, skipped: 
     # Only the forest is out of bag. The regression has seen these rows.
     share = degrees_of_freedom(trial.coded, rows, terms) / len(rows)
     error = (fit.error if has_forest else fit.base_error) / max(0.3, 1 - share)
-    # A resample doubles that share. A little of it does good: fills then keep the observed covariances.
+    # A resample doubles that share. Up to a point donors keep it, since fills then keep the covariances too.
     leverage = float(np.clip(2 * share - _HARMLESS_LEVERAGE, 0, _MOST_LEVERAGE))
+    widening = (1 - _RESTORED * max(0, min(2 * share, _HARMLESS_LEVERAGE) - leverage)) ** -0.5
     terms = Terms.of(dims, products, outputs, units, len(observed), spread=is_number)
     ordered = np.sort(trial.values[column, observed if is_number else observed[:0]])
     is_coarse = learner.is_private and is_number
     return Form(
-        column, skipped, terms, has_forest, error, leverage, coarsened(ordered) if is_coarse else ordered
+        column,
+        skipped,
+        terms,
+        has_forest,
+        error,
+        leverage,
+        widening,
+        coarsened(ordered) if is_coarse else ordered,
     )
 
 
@@ -93,7 +103,9 @@ def fit_matcher(
     reach = _REACH * (float(np.vdot(residuals, residuals)) / len(rows)) ** 0.5
     numeric = (residuals[:, 0].astype(np.float64), line.sizes) if len(line.spread) else ()
     donors = gather_donors(predicted, patterns, filling.values[column].take(rows), *numeric)
-    donors = donors._replace(spread=line.spread, sorted_values=form.sorted_values, reach=reach)
+    donors = donors._replace(
+        spread=line.spread * (2 * form.widening - 1), sorted_values=form.sorted_values, reach=reach
+    )
     if learner.is_private:
         donors = summarised(donors, patterns, coding.spread[column])
     return Matcher(

@@ -8,7 +8,7 @@ import numpy as np
 from qstat.arrays import Bools, Floats
 
 _LEAST_Z = 3.5
-_LEAN = 0.5  # 1 would weight by the odds of a blank, and leave few rows that count.
+_LEAN = 0.35  # 1 would weight by the odds of a blank, and leave few rows that count.
 _MOST_LOG_ODDS = 2.0
 
 
