@@ -140,7 +140,8 @@ def predict_rows(models: PackedModels, model: Whole, n_dims: Whole, coded: Float
         for k in range(len(linear)):
             slopes[k, count] = linear[k, term]
             is_used |= linear[k, term] != 0
-        dims[count], count = term, count + is_used
+        dims[count] = term
+        count += 1 if is_used else 0
     dims = dims[: count - 1 - len(models.products)]
     for first in range(0, len(rows), _ROWS_OF_TERMS):
         terms = linear_terms(coded, rows[first : first + _ROWS_OF_TERMS], dims, models.products)
@@ -157,12 +158,12 @@ def predict(
     `cases` is (columns, rows), and `origins` has the place there of each row of `before`. Nothing is written
     until all is predicted, so `before` and `after` may be one array.
     """
-    room: Whole = 0
+    room = 0
     for model in chosen:
         column, case, count = np.uint64(models.columns[model]), models.cases[model], 0
         for origin in origins:
             count += cases[column, np.uint64(origin)] == case
-        room += count * (models.output_starts[model + 1] - models.output_starts[model])
+        room += count * int(models.output_starts[model + 1] - models.output_starts[model])
     rows, places, values = (
         np.empty(len(origins) + 1, np.int64),
         np.empty(room, np.int64),
