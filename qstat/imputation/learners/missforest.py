@@ -13,10 +13,11 @@ from qstat.imputation.calibration.step import Calibration, OutOfBag
 from qstat.imputation.engine.blending import Blend
 from qstat.imputation.engine.chain import Fitted
 from qstat.imputation.engine.filling import Filling
+from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.engine.start import ridge_units
 from qstat.imputation.engine.steps import ALONE, TOGETHER, Decode, Predict, Route, Soften
 from qstat.imputation.learners.base import Advance, Settings, step_seed
-from qstat.imputation.learners.forests import ResidualForests
+from qstat.imputation.learners.forests import COARSE_SPLITS, ResidualForests
 from qstat.imputation.learners.masking import Masking, Round
 from qstat.imputation.learners.mixtures import Blended, Mixer
 from qstat.imputation.numerics.boosting import Boosted, boost
@@ -29,9 +30,9 @@ from qstat.kernels import Threads
 
 LEAST_GAIN = 0.01  # of a column's squared error, for another round to be worth its time
 _FINE_GAIN = 0.05  # and for that round to grow fine trees
-_LATER_GAIN = 0.03  # and for a round after the second
-_COARSE_SPLITS, _FINE_SPLITS = 125, 1000  # A tree's rows over its smallest split node
-_PRIVATE_TREES = 16
+_FINE_SPLITS = 1000
+_BRIEF_TREES, _BRIEF_SPLITS = 10, 125
+_BRIEF_GAIN = 0.03  # for a round after the second
 _MOST_KEPT_CELLS = 32_000_000  # of masked rows, between rounds
 _UNFORESEEN = 0.4  # of the column's variance, beyond the largest in a training row
 _NEARLY = 0.8  # of the smallest
@@ -54,23 +55,25 @@ class MissForest(ResidualForests):
     """Training rows are masked: they look as they would with the target blank, as the rows to fill do."""
 
     title = "MissForest"
-    defaults = Settings(n_estimators=10, max_iter=3, min_samples_leaf=1)
+    defaults = Settings(n_estimators=16, max_iter=3, min_samples_leaf=1)
     best = Settings(n_estimators=48, max_iter=3, min_samples_leaf=1, effort="best")
     unfit_for_pooling = "MissForest fills with predictions, which vary far less than the true values"
     masks_targets = True
 
+    def __init__(
+        self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
+    ) -> None:
+        super().__init__(prepared, options, threads, for_new_rows=for_new_rows)
+        # Neighbours are single rows, and take too long to search for a table that is larger than its sample.
+        self.with_neighbours = self.settings.min_samples_leaf == 1 and not self.fills_other_rows
+        # They make up for fewer and coarser trees, and fewer rounds.
+        self.is_brief = self.with_neighbours and self.settings.effort != "best"
+        if self.is_brief and options.n_estimators is None:
+            self.settings = replace(self.settings, n_estimators=_BRIEF_TREES)
+
     @property
     def n_forests(self) -> int:
         return self.settings.max_iter
-
-    @classmethod
-    def settings_for(cls, options: Options, *, is_private: bool) -> Settings:
-        settings = super().settings_for(options, is_private=is_private)
-        if (
-            is_private and options.n_estimators is None
-        ):  # It may keep no neighbours, so trees make up for them.
-            return replace(settings, n_estimators=max(settings.n_estimators, _PRIVATE_TREES))
-        return settings
 
     @classmethod
     def stop_reason(cls, rounds: Ints, max_iter: int) -> str:
@@ -91,14 +94,14 @@ class MissForest(ResidualForests):
             dims = self.predictors_without(task.column, absent)
             maskings[task] = Masking(self.first, filling, task.column, absent, dims, closeness[task.column])
         subsets, keep = self.subsets(seed, threads), len(tasks) * filling.coded.size <= _MOST_KEPT_CELLS
-        tree_rows = int(subsets[0][0].sum())
+        tree_rows, splits = int(subsets[0][0].sum()), _BRIEF_SPLITS if self.is_brief else COARSE_SPLITS
         latest: dict[_Task, _Fit] = {}
 
         def fit(number: int, task: _Task) -> tuple[_Fit, ColumnModel]:
             masking, outputs = maskings[task], self.coding.outputs_of(task.column)
             masked, rows, dims = masking.after_rounds(keep=keep), masking.rows, masking.dims
             is_fine = number > 0 and latest[task].boosted.gain >= _FINE_GAIN
-            growth = self.growth(tree_rows, _FINE_SPLITS if is_fine else _COARSE_SPLITS)
+            growth = self.growth(tree_rows, _FINE_SPLITS if is_fine else splits)
             if self.is_private:
                 first = masking.variances.mean() / self.total_variances[task.column]
                 unexplained = latest[task].boosted.error ** 2 if number else first
@@ -146,17 +149,15 @@ class MissForest(ResidualForests):
         yield Fitted(Decode(np.array(targets, np.int64)))
 
     def _goes_on(self, fit: Boosted, number: int) -> bool:
-        least = _LATER_GAIN if number and self.settings.effort != "best" else LEAST_GAIN
+        least = _BRIEF_GAIN if number and self.is_brief else LEAST_GAIN
         return fit.gain >= least and number + 1 < self.settings.max_iter
 
     def _blends(
         self, filling: Filling, maskings: dict[_Task, Masking], fits: dict[_Task, _Fit], threads: Threads
     ) -> dict[int, Blend]:
         """Each column's mixtures, under its last round, which they end. `fits` takes their errors."""
-        # Neighbours are single rows, and take too long to search for a table that is larger than its sample.
-        with_neighbours = self.settings.min_samples_leaf == 1 and not self.fills_other_rows
-        is_best = self.settings.effort == "best"
-        # They seldom help where the first forest could not.
+        is_best, with_neighbours = self.settings.effort == "best", self.with_neighbours
+        # Neighbours seldom help where the first forest could not.
         tasks = [task for task in fits if is_best or (with_neighbours and len(maskings[task].rounds) > 1)]
         if not tasks:
             return {}
