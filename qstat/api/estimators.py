@@ -26,7 +26,7 @@ from qstat.tables.column import listing
 
 def _has_probabilities(imputer: Any) -> bool:
     """scikit-learn calls `predict_proba` wherever it finds one."""
-    if imputer.preset == "paper":
+    if not Options.of(method=imputer._method, preset=imputer.preset).traits.knows_its_errors:
         raise paper_refusal()
     return True
 

@@ -157,7 +157,7 @@ def _interval_scores(imputer: Any, hidden: Hidden) -> dict[str, float]:
     given = hidden.table.iloc[rows]
     if isinstance(imputer, MeanFill):
         own = [given, given]
-    elif hasattr(imputer, "predict_interval") and getattr(imputer, "preset", None) != "paper":
+    elif hasattr(imputer, "predict_interval") and hasattr(imputer, "predict_proba"):
         own = [like(end, given) for end in imputer.predict_interval(given.copy(), _LEVEL)]
     else:
         return {}

@@ -21,6 +21,7 @@ from qstat.imputation.learners import LEARNERS, Learner, Settings
 from qstat.imputation.rules.declared import refuse_unsolvable_rows, rule_options
 from qstat.imputation.rules.limits import mark_limits
 from qstat.imputation.rules.rulebook import Rulebook
+from qstat.imputation.traits import TRAITS, Traits
 from qstat.kernels import threads
 from qstat.tables import Encoded, Schema
 from qstat.tables.column import listing
@@ -68,7 +69,7 @@ class Model:
 
     def read(self, table: Any, where: Any = None, *, warn: bool = True) -> NewRows:
         read = self.schema.read(table, where, warn=warn)
-        self._credible.check(read.matrix, forget=self.preset != "paper" and not self.is_format_1)
+        self._credible.check(read.matrix, forget=self.traits.ignores_wild_values and not self.is_format_1)
         return NewRows(table, read.matrix, self.encoded(table, read), read.mask)
 
     @cached_property
@@ -104,6 +105,10 @@ class Model:
     @property
     def rules(self) -> Rulebook | None:
         return self.chain.rules
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.family, self.preset]
 
     @property
     def learner(self) -> type[Learner]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self
 
 from qstat.errors import InputError, check_count, unknown
+from qstat.imputation.traits import TRAITS, Traits
 from qstat.wording import function_name
 
 METHODS = ("detdpp-missforest", "dpp-missforest", "detdpp-mice", "dpp-mice")
@@ -117,6 +118,10 @@ class Options:
     def family(self) -> str:
         """Either "missforest" or "mice"."""
         return self.method.split("-")[1]
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self.family, self.preset]
 
     @property
     def chosen_sampler(self) -> Any:

@@ -13,7 +13,6 @@ from qstat.dpp.subsets import root_seed, uses_chance
 from qstat.errors import InputError, QstatWarning, check_count
 from qstat.hashing import scramble
 from qstat.imputation.engine.prepare import Prepared, prepare
-from qstat.imputation.learners import LEARNERS
 from qstat.imputation.options import Options
 from qstat.inference.chains import run_chains
 from qstat.inference.imputations import Imputations
@@ -159,7 +158,11 @@ def _check(table: Any, options: Options) -> None:
         raise InputError("Multiple imputation learns from every row, so it takes no `max_rows`.")
     if options.add_indicator:
         raise InputError("Pooled analyses have no use for marks of the blanks, so drop `add_indicator`.")
-    reason = LEARNERS[options.family, options.preset].unfit_for_pooling
+    reason = (
+        ""
+        if options.traits.draws
+        else "MissForest fills with predictions, which vary far less than the true values"
+    )
     if not uses_chance(as_sampler(options.chosen_sampler)):
         reason = "A deterministic imputer gives the same table every time"
     if reason:

@@ -68,7 +68,7 @@ def imputation_page(model: Model, table: Any, filled: Any, *, refit: bool = True
     )
     errors = errors.assign(blanks=cells.sum(axis=0)).query("rounds > 0 and blanks > 0")
     trace = model.trace.pivot(index="column", columns="round", values="oob_error").reindex(errors.index)
-    draws = not model.learner.unfit_for_pooling and model.preset != "paper"
+    draws = model.traits.draws and model.traits.knows_its_errors
     accuracy = "Out-of-bag error in training, over a mean fill's: 0 is perfect, and 1 is no better."
     accuracy += " A draw also errs by its own scatter, so for draws 1.41 is no better." * draws
     doubts, calibration = _calibration(model, table, refit=refit)

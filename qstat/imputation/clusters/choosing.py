@@ -46,7 +46,7 @@ def choose(
         raise InputError(
             f"Multiple imputation is unbiased only with all of a patient's visits, so drop {refused}."
         )
-    searching = given is None and options.preset != "paper"
+    searching = given is None and options.traits.uses_structure
     # An id may have more labels than a category can.
     crowded = [name for name in source.names if searching and _is_crowded_id(source, name)]
     schema = source.schema(_excluding(options, given or crowded))
@@ -138,7 +138,7 @@ def _given(options: Options, names: list[Hashable]) -> list[Hashable] | None:
     for name in [*(given or ()), *times]:
         if name not in names:
             raise unknown("column", name, names)
-    if given and options.preset == "paper":
+    if given and not options.traits.uses_structure:
         raise InputError(
             f"The paper's method treats rows as independent, so drop `{option_name('clusters')}`."
         )

@@ -23,8 +23,7 @@ _FEW_VALUES = 3  # A number and its normal score tell this many values apart, as
 
 
 def keeps_patients_out(options: Options, *, for_new_rows: bool) -> bool:
-    """The paper's preset stays as the paper has it."""
-    return for_new_rows and options.preset != "paper"
+    return for_new_rows and options.traits.keeps_patients_out
 
 
 def with_common_labels(schema: Schema, counts: Sequence[Ints]) -> Schema:

@@ -1,4 +1,4 @@
-"""The ways to fit a chain. Code outside this package asks a learner to act, never which one it is."""
+"""The ways to fit a chain. Code outside this package asks a learner to act, or reads its `Traits`."""
 
 from qstat.imputation.engine.prepare import Prepared
 from qstat.imputation.learners.base import Learner, Settings

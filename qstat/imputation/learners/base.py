@@ -72,14 +72,12 @@ class Learner(ABC):
     title: ClassVar[str]
     defaults: ClassVar[Settings]
     best: ClassVar[Settings | None] = None  # the defaults under effort="best", if it has that
-    # Why its fills cannot serve as multiple imputations, if so.
-    unfit_for_pooling: ClassVar[str] = ""
 
     def __init__(
         self, prepared: Prepared, options: Options, threads: Threads, *, for_new_rows: bool = False
     ) -> None:
         self.is_private, self.rules = keeps_patients_out(options, for_new_rows=for_new_rows), prepared.rules
-        self.settings = self.settings_for(options, is_private=self.is_private)
+        self.traits, self.settings = options.traits, self.settings_for(options, is_private=self.is_private)
         table = prepared.table.take(prepared.rows)
         self.fills_other_rows = for_new_rows or prepared.has_blanks_beyond(np.isnan(table.values))
         n_levels = np.array([len(column.levels) for column in prepared.schema.modelled], np.int64)
@@ -176,7 +174,7 @@ class Learner(ABC):
             schedule = with_censored(
                 schedule, filling, self.dims_for, seed, resample=uses_chance(self.sampler)
             )
-        agreed = agreements(self.clustering, targets, pooled=self.settings.n_donors is None)
+        agreed = agreements(self.clustering, targets, pooled=not self.traits.draws)
         schedule = itertools.chain(schedule, map(Fitted, agreed), map(Fitted, self.margins))
         steps, trace = run_chain(schedule, filling, self.settings.max_iter, threads, keep=keep)
         filling.settle()

@@ -57,7 +57,6 @@ class MissForest(ResidualForests):
     title = "MissForest"
     defaults = Settings(n_estimators=16, max_iter=3, min_samples_leaf=1)
     best = Settings(n_estimators=48, max_iter=3, min_samples_leaf=1, effort="best")
-    unfit_for_pooling = "MissForest fills with predictions, which vary far less than the true values"
     masks_targets = True
 
     def __init__(

@@ -17,7 +17,6 @@ from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.start import StartFit, mean_start
 from qstat.imputation.engine.steps import Decode, Predict, Step
 from qstat.imputation.learners.base import Advance, Learner, Settings, step_seed
-from qstat.imputation.learners.missforest import MissForest
 from qstat.imputation.numerics.codes import Coding, coded_rows
 from qstat.imputation.numerics.column_models import ColumnModel, PackedModels, pack
 from qstat.imputation.numerics.donors import gather_donors
@@ -85,7 +84,7 @@ class _Paper(Learner):
 
 
 class PaperMissForest(_Paper):
-    title, unfit_for_pooling = MissForest.title, MissForest.unfit_for_pooling
+    title = "MissForest"
 
     def _steps(self, models: PackedModels, oob: Floats, seed: int) -> list[Step]:
         return [Predict(models), Decode(models.columns)]

@@ -30,7 +30,7 @@ class Terms(NamedTuple):
         ridge = own * (_LEAST_RIDGE * n_rows + _RIDGE_A_DIMENSION * n_plain)
         # The spread only shades the draws, so it is shrunk hard.
         spread_ridge = ridge + own * n_plain if spread else own[:0]
-        ridge = np.append(ridge, np.full(len(products), _PRODUCT_RIDGE))
+        ridge = np.append(ridge, _PRODUCT_RIDGE * units[products].prod(axis=1))
         return cls(dims, products, outputs, ridge, spread_ridge, len(units))
 
 

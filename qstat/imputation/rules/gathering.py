@@ -27,11 +27,9 @@ def gather_rules(
 ) -> Rulebook | None:
     """`cells` has the (columns, rows) to fill. All is learned from the training `rows`."""
     marked, limits = table.values[: len(schema.modelled)], table.limits
-    rules, searches = declared_rules(schema, options), options.find_rules and options.preset != "paper"
+    rules, searches = declared_rules(schema, options), options.find_rules and options.traits.uses_structure
     tails = [
-        Tail.fit(
-            j, marked[j, rows], limits[j][:, rows] if j in limits else None, draws=options.family == "mice"
-        )
+        Tail.fit(j, marked[j, rows], limits[j][:, rows] if j in limits else None, draws=options.traits.draws)
         for j, column in enumerate(schema.modelled)
         if column.censored or j in limits
     ]

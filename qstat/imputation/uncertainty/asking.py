@@ -34,7 +34,7 @@ def check_ready(model: Model, *, calibrated: bool = True) -> None:
             "This model was saved in format 1, which keeps no record of its errors. It needs refitting for "
             "intervals, probabilities and draws."
         )
-    if model.preset == "paper" and (calibrated or model.learner.unfit_for_pooling):
+    if not model.traits.knows_its_errors and (calibrated or not model.traits.draws):
         raise paper_refusal()
 
 

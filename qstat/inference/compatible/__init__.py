@@ -44,7 +44,7 @@ def compatible_learner(
     prepared: Prepared, options: Options, threads: Threads, formula: Any, survival: Any
 ) -> tuple[MICE, Schema]:
     """MICE with a method for each incomplete column of the analysis, and the schema that its fills need."""
-    if options.preset != "default":
+    if not options.traits.uses_structure:
         raise InputError(
             "The paper's settings draw as the paper does, so they take no `analysis` or `survival`."
         )
