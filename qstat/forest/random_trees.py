@@ -109,6 +109,15 @@ def _ceilings(features: Floats) -> Floats:
 
 
 @inlined
+def _rounded(cuts: Any, n_bits: int) -> Any:
+    """Mostly upwards, so that a cut at a tied value keeps it on the left. Float32's own rounding does the work."""
+    offset = spread(0.75 * (1 << (10 - n_bits)))  # Near zero, half precision has even steps.
+    cuts = (cuts + larger(cuts, spread(0.0) - cuts) * spread(0.5 / (1 << n_bits)) + offset) - offset
+    scaled = cuts * spread((1 << (23 - n_bits)) + 1)
+    return scaled - (scaled - cuts)
+
+
+@inlined
 def _split(
     features: Floats, ceilings: Floats, targets: Floats, order: Ints, start: Any, stop: Any, growth: Growth, bits: int,
     outputs: Ints, lanes: Floats,
@@ -145,6 +154,8 @@ def _split(
         drawn = ((bits >> 32) + 2 * WIDTH * tried) & 1023
         cuts_a = smaller(low_a + (high_a - low_a) * load(_FRACTIONS, drawn), load(ceilings, a))
         cuts_b = smaller(low_b + (high_b - low_b) * load(_FRACTIONS, drawn + WIDTH), load(ceilings, b))
+        if growth.cut_bits:
+            cuts_a, cuts_b = _rounded(cuts_a, growth.cut_bits), _rounded(cuts_b, growth.cut_bits)
         gains_a = gains_b = n_a = n_b = zero
         for k in range(n_outputs):
             left_a = left_b = n_a = n_b = zero

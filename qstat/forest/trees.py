@@ -19,6 +19,7 @@ class Growth(NamedTuple):
     max_depth: int
     tries: int  # Features at a node for exact splits; blocks of features for random ones.
     lead: int  # Blocks of features that every random split tries.
+    cut_bits: int = 0  # If given, random cuts have this many binary places, in half precision.
 
 
 class Trees(NamedTuple):

@@ -9,7 +9,7 @@ from qstat.forest.growing import NO_LIMIT
 from qstat.forest.random_trees import grow_random
 from qstat.forest.trees import Growth, out_of_bag, relative_error, sum_leaves, trimmed
 from qstat.imputation.numerics.boosting import boost
-from qstat.imputation.numerics.column_models import ColumnModel, pack, predict
+from qstat.imputation.numerics.column_models import CUT_BITS, ColumnModel, pack, predict, to_bits
 
 cases = settings(derandomize=True, deadline=None, max_examples=12)
 seeds, row_counts, output_counts = (
@@ -113,3 +113,11 @@ def test_packed_models_fill_their_own_cells_from_the_rows_as_they_were(seed, n_o
         expected[rows, starts[column] : starts[column + 1]] = predicted[rows]
     predict(pack(models), np.arange(3), starts, marks, origins, features, features)
     np.testing.assert_allclose(features, expected, atol=1e-4)
+
+
+def test_cuts_that_were_grown_rounded_do_not_move_in_a_saved_model():
+    features, targets, counts = problem(0, 1100, 1)
+    features *= np.logspace(-6, 2, 32, dtype=np.float32)
+    cuts = grow_random(features, targets, counts, Growth(1, 2, NO_LIMIT, 2, 1, CUT_BITS), 0, 0)[2]
+    assert np.isfinite(cuts).sum() > 1000
+    assert np.array_equal(to_bits(cuts, CUT_BITS), cuts)

@@ -15,6 +15,7 @@ from qstat.imputation.engine.privacy import blurred
 from qstat.imputation.engine.start import StartFit, gaussian_start
 from qstat.imputation.learners.base import Learner
 from qstat.imputation.numerics.codes import Coding, coded_rows
+from qstat.imputation.numerics.column_models import CUT_BITS
 from qstat.kernels import Threads
 
 COARSE_SPLITS = 250  # A tree's rows over its smallest split node
@@ -99,7 +100,9 @@ class ResidualForests(Learner):
         return max(self.settings.min_samples_leaf, self.table.rows_of(LEAST_PATIENTS) if is_shared else 1)
 
     def growth(self, tree_rows: int, splits: int) -> Growth:
-        return Growth(self.least_leaf, max(4, tree_rows // splits), NO_LIMIT, 2, 1)
+        return Growth(
+            self.least_leaf, max(4, tree_rows // splits), NO_LIMIT, 2, 1, CUT_BITS * self.is_private
+        )
 
     def coarsened(self, growth: Growth, column: int, unexplained: float, n_rows: int) -> Growth:
         """Small leaves would give away the label of a patient whom the other columns say little about."""

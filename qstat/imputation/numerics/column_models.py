@@ -11,6 +11,8 @@ from qstat.forest.trees import Trees, add_leaves
 from qstat.kernels import inlined, kernel, summing_kernel
 
 NO_PRODUCTS = np.empty((0, 2), np.int64)
+# A cut that moved after its tree was grown could send all the rows of one first fill to the wrong leaf.
+CUT_BITS = 7
 _ROWS_OF_TERMS = 64  # at a time, so that they stay in the cache
 
 
@@ -62,7 +64,7 @@ def pack(models: Sequence[ColumnModel]) -> PackedModels:
 
 def rounded(models: PackedModels) -> PackedModels:
     """With thresholds and leaves to about two digits, which is far finer than their errors."""
-    return models._replace(threshold=to_bits(models.threshold, 7), value=to_bits(models.value, 4))
+    return models._replace(threshold=to_bits(models.threshold, CUT_BITS), value=to_bits(models.value, 4))
 
 
 def to_bits(numbers: Floats, n_bits: int) -> Floats:
