@@ -212,7 +212,7 @@ def test_diagnostics_before_a_fit_say_so():
 
 def test_out_of_bag_error_foretells_the_error_of_the_fills():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=30_000)  # With a tenth of these rows, the measured error itself varies by 0.07.
+    x = rng.normal(size=30_000)
     truth = pd.DataFrame({"x": x, "curve": x**2 + rng.normal(size=len(x)), "noise": rng.normal(size=len(x))})
     table = truth.mask(rng.random(truth.shape) < 0.3)
     model = DPPMissForest().fit(table)
