@@ -16,6 +16,7 @@ from qstat.tables.column import listing
 from qstat.tables.frames import open_frame
 
 _NONE = np.empty(0)
+_RECURRING = 0.1  # of the patients. If more share an id with another site's, the sites number their own.
 
 
 class Layout(NamedTuple):
@@ -102,7 +103,12 @@ def nested_keys(ids: list[Ints], contents: Ints) -> Ints:
             sites = known.drop_duplicates("inner", keep=False)
             places = pd.Index(sites["inner"]).get_indexer(keys[level + 1, unknown])
             found = np.append(sites["outer"].to_numpy(), -1)[places]
-            keys[level, unknown] = np.where(found < 0, keys[level + 1, unknown], found)
+            found = np.where(found < 0, keys[level + 1, unknown], found)
+            # A row whose id could be any site's stands alone: joined to others, it would mix two patients.
+            restarts = len(sites) < (1 - _RECURRING) * len(known)
+            alone = restarts | (np.isin(keys[level + 1, unknown], known["inner"]) & (places < 0))
+            found[alone] = with_copies_parted(contents[unknown][alone])
+            keys[level, unknown] = found
     for level in range(1, len(keys)):
         keys[level] = mixed(keys[level - 1], keys[level])
     return keys
