@@ -54,6 +54,9 @@ class Clustering:
         def fit(column: int) -> list[History]:
             n_levels = len(schema.modelled[column].levels)
             found = History.fit(column, values[column, rows], n_levels, series, timed=time is not None)
+            found = [
+                each.with_variances(values[column, rows], series, lookahead=self.lookahead) for each in found
+            ]
             return found if self.lookahead else [history.for_first_visits(series) for history in found]
 
         varying = [j for j in columns if self.constants[j] == VARIES and schema.modelled[j] is not clock]

@@ -27,6 +27,9 @@ class History(NamedTuple):
     heights: Floats  # (knots, series)
     parameters: Floats
     shows_trend: bool = False  # as a column of its own, for rows that have no history
+    # The mean variance of the predictions in training: of first visits, and of rows that have a history.
+    first_variance: float = 0.0
+    later_variance: float = 0.0
 
     @property
     def width(self) -> int:
@@ -74,19 +77,41 @@ class History(NamedTuple):
         parameters = fewer.fitted(residuals, n_free, fewer.starting_parameters(residuals, n_free))[0]
         return cls(column, levels, logged, centre, spread, knots, trend(parameters), parameters)
 
+    def with_variances(self, values: Floats, series: Series, *, lookahead: bool) -> Self:
+        some = series.leading(_TREND_ROWS, _LEAST_SERIES)
+        series, values = series.take(some), values[some]
+        _, variances, _, informed = self._foretold(values, series, lookahead)
+        unaided = self._foretold(np.full(len(values), np.nan), series, lookahead)[1]
+        informed &= is_known(values, len(self.levels))
+        first = float(unaided[series.first].mean())
+        later = float(variances[informed].mean()) if informed.any() else first
+        return self._replace(first_variance=first, later_variance=later)
+
+    def strays(self, values: Floats, series: Series, *, lookahead: bool) -> tuple[Floats, Floats]:
+        """Of a number: the SD that each row's prediction has beyond training's, on its scale, and its median."""
+        expected, variances, _, informed = self._foretold(values, series, lookahead)
+        excess = variances - np.where(informed, self.later_variance, self.first_variance)
+        return self.spread * np.sqrt(np.maximum(excess, 0)), expected[:, 0]
+
     def predictions(self, values: Floats, series: Series, *, lookahead: bool) -> Floats:
         """(width, rows): each row's value as its patient's other rows foretell it, or NaN if they have none."""
+        expected, _, trend, informed = self._foretold(values, series, lookahead)
+        expected[~informed] = np.nan
+        return np.vstack([expected.T, trend.T]) if self.shows_trend else expected.T
+
+    def _foretold(
+        self, values: Floats, series: Series, lookahead: bool
+    ) -> tuple[Floats, Floats, Floats, Bools]:
+        """The predictions, their standardised variances, the trend, and which rows have a history."""
         seen = values > 0 if self.logged else is_known(values, len(self.levels))
         trend = np.column_stack([np.interp(series.time, self.knots, heights) for heights in self.heights.T])
         targets = (
             targets_of(np.where(seen, values, 1), self.levels, self.logged) - self.centre
         ) / self.spread
-        expected = series.expected(self.parameters, targets - trend, seen, lookahead=lookahead)[0]
+        expected, variances = series.expected(self.parameters, targets - trend, seen, lookahead=lookahead)
         expected = (expected + trend) * self.spread + self.centre
-        expected[~_has_others(series, seen, lookahead)] = np.nan
-        if self.shows_trend:
-            return np.vstack([expected.T, trend.T])
-        return np.exp(np.minimum(expected.T, 700)) if self.logged else expected.T
+        expected = np.exp(np.minimum(expected, 700)) if self.logged else expected
+        return expected, variances, trend, _has_others(series, seen, lookahead)
 
 
 def is_known(values: Floats, n_levels: int) -> Bools:

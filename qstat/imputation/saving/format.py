@@ -153,6 +153,8 @@ _HISTORY = record(
     heights=("heights", FLOATS),
     parameters=("parameters", FLOATS),
     shows_trend=("shows_trend", SWITCH),
+    first_variance=("first_variance", NUMBER),
+    later_variance=("later_variance", NUMBER),
 )
 _CLUSTERING = record(
     Clustering,

@@ -18,7 +18,8 @@ from qstat.imputation.engine.groups import ByGroup
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.uncertainty.drawing import drawn_in_turn, stacked
 from qstat.imputation.uncertainty.forecast import Forecast, calibration_of
-from qstat.imputation.uncertainty.smoothing import smoothed
+from qstat.imputation.uncertainty.gaps import gaps_in
+from qstat.imputation.uncertainty.smoothing import smoothed, with_gaps
 from qstat.imputation.uncertainty.turns import Turns
 from qstat.tables import Column
 
@@ -53,7 +54,8 @@ class Drawn:
         return self._filled(stacked(table, seeds)).reshape(len(self.columns), len(seeds), table.n_rows)
 
     def _filled(self, table: EncodedTable) -> Floats:
-        return self._smooth.replay(table).values[: len(self.columns)]
+        chain = with_gaps(self._smooth, gaps_in(self.chain, table, self.clustering))
+        return chain.replay(table).values[: len(self.columns)]
 
     @cached_property
     def _smooth(self) -> Chain:
@@ -116,7 +118,7 @@ class Calibrated(Drawn):
         return drawn_in_turn(self.chain, table, self.columns, self.clustering, self._turns)
 
     def _ends(self, table: EncodedTable, levels: Floats) -> tuple[Floats, Floats]:
-        forecast = Forecast(self.chain, table)
+        forecast = Forecast(self.chain, table, self.clustering)
         fills = forecast.filling.values[: len(self.columns)]
         ends = np.stack([fills, fills], axis=1)
         for j in np.flatnonzero(forecast.filling.blank[: len(fills)].any(axis=1)).tolist():
@@ -137,7 +139,7 @@ class Calibrated(Drawn):
         return fills, ends
 
     def probabilities(self, table: EncodedTable, categories: list[int]) -> Floats:
-        forecast, found = Forecast(self.chain, table), []
+        forecast, found = Forecast(self.chain, table, self.clustering), []
         for j in categories:
             fills, rows = forecast.filling.values[j], np.flatnonzero(forecast.uncertain(j))
             chances = np.where(

@@ -49,11 +49,12 @@ def drawn_in_turn(
         else:
             rows = np.flatnonzero(due.any(axis=0))
             part = replace(table.take(rows), values=values.take(rows, axis=1), known_keys=keys[rows])
-        forecast, due = Forecast(chain, part), due[:, rows]
+        forecast, due = Forecast(chain, part, clustering), due[:, rows]
         for column in order.columns:
             if len(own := np.flatnonzero(due[column] & forecast.uncertain(column))):
                 chances = uniforms(keys[rows[own]], column)
-                forecast.filling.write(column, own, _drawn(forecast, column, columns[column], own, chances))
+                drawn = _drawn(forecast, column, columns[column], own, chances, turn * len(columns) + column)
+                forecast.filling.write(column, own, drawn)
             values[column, rows[due[column]]] = forecast.filling.values[column, due[column]]
         if clustering and visits:
             whole = clustering.extended(values, visits)
@@ -70,7 +71,9 @@ def drawn_in_turn(
     return filling.values[: len(columns)]
 
 
-def _drawn(forecast: Forecast, column: int, described: Column, rows: Ints, chances: Floats) -> Floats:
+def _drawn(
+    forecast: Forecast, column: int, described: Column, rows: Ints, chances: Floats, seed: int
+) -> Floats:
     if described.levels:
         return level_at(forecast.probabilities(column, rows), chances)
-    return forecast.quantiles(column, described, rows, chances[np.newaxis])[0]
+    return forecast.quantiles(column, described, rows, chances[np.newaxis], seed)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -12,11 +13,13 @@ from qstat.imputation.calibration.margins import NO_TIES, ties_among
 from qstat.imputation.calibration.numbers import Distributions, Residuals
 from qstat.imputation.calibration.quantiles import levels_at
 from qstat.imputation.calibration.step import Calibration, Errors
+from qstat.imputation.clusters.clustering import Clustering
 from qstat.imputation.engine.chain import Chain
 from qstat.imputation.engine.filling import Filling
 from qstat.imputation.engine.units import EncodedTable
 from qstat.imputation.rules.mending import lawful_levels
 from qstat.imputation.rules.rulebook import Known
+from qstat.imputation.uncertainty.gaps import Gap, gaps_in
 from qstat.kernels import Threads
 from qstat.tables import Column
 
@@ -39,23 +42,29 @@ class _Snapshot:
 
 
 class Forecast:
-    def __init__(self, chain: Chain, table: EncodedTable) -> None:
+    def __init__(self, chain: Chain, table: EncodedTable, clustering: Clustering | None) -> None:
         calibration = calibration_of(chain)
         assert calibration is not None
         snapshot = _Snapshot(calibration.columns)
         steps = [snapshot if step is calibration else step for step in chain.steps]
         self.filling = filling = replace(chain, steps=steps).replay(table)
         self._predictions, self._errors, self._rules = snapshot.coded, calibration.by_column, chain.rules
-        self._calibration = calibration
+        self._calibration, self._given = calibration, (chain, table, clustering)
         self._ties = ties_among(chain.steps)
         filling.pending |= filling.blank  # So that limits follow from the observed cells, and not from fills.
+
+    @cached_property
+    def _gaps(self) -> dict[int, Gap]:
+        return gaps_in(*self._given)
 
     def uncertain(self, column: int) -> Bools:
         """The rows in which the column is unknown, applies, and is not settled by a rule."""
         return self.filling.blank[column] & ~np.isnan(self.filling.values[column])
 
-    def quantiles(self, column: int, described: Column, rows: Ints, levels: Floats) -> Floats:
-        """Of a number. `levels` and the result are (any, rows)."""
+    def quantiles(
+        self, column: int, described: Column, rows: Ints, levels: Floats, seed: int | None = None
+    ) -> Floats:
+        """Of a number. `levels` and the result are (any, rows). A joint draw gives a `seed` for its gaps."""
         filling, found = self.filling, np.empty(levels.shape)
         limits = filling.limits(column, rows)
         for errors, own, predictions, squared in self._by_model(column, rows):
@@ -66,6 +75,8 @@ class Forecast:
             cells = errors.shape.around(
                 predictions[:, 0], squared, errors.scale.squared, factors, filling.coding, column
             )
+            if gap := self._gaps.get(column):
+                cells = gap.widened(cells, rows[own]) if seed is None else gap.shifted(cells, rows[own], seed)
             theirs = None if limits is None else (limits[0][own], limits[1][own])
             found[:, own] = lawful_quantiles(
                 cells, described, theirs, self._ties.get(column, NO_TIES), levels[:, own]

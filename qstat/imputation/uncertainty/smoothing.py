@@ -17,6 +17,7 @@ from qstat.imputation.numerics.chance import uniforms
 from qstat.imputation.numerics.column_models import predict_rows
 from qstat.imputation.numerics.donors import Donors, expected_sizes
 from qstat.imputation.uncertainty.forecast import lawful_quantiles
+from qstat.imputation.uncertainty.gaps import Gap
 from qstat.tables import Column
 
 _LEAST = 2  # donors to a run; nothing made here is stored
@@ -30,6 +31,7 @@ class _SmoothMatch(Match):
     described: Column
     ties: Bools
     shapes: dict[int, Residuals | Reliability] = field(default_factory=dict)
+    gap: Gap | None = None
 
     @classmethod
     def of(cls, match: Match, described: Column, ties: Bools) -> Self:
@@ -46,6 +48,8 @@ class _SmoothMatch(Match):
             return level_at(found, chances)
         squared = np.square(_WIDER * expected_sizes(donors.spread, filling.coded, rows)) + 1e-18
         cells = shape.around(predictions[:, 0], squared, np.inf, np.ones(len(rows)), coding, column)
+        if self.gap:
+            cells = self.gap.shifted(cells, rows, self.seed)
         return lawful_quantiles(
             cells, self.described, filling.limits(column, rows), self.ties, chances[np.newaxis]
         )[0]
@@ -69,4 +73,13 @@ def smoothed(chain: Chain, columns: Sequence[Column]) -> Chain:
         else step
         for step in chain.steps
     ]
+    return replace(chain, steps=steps)
+
+
+def with_gaps(chain: Chain, gaps: dict[int, Gap]) -> Chain:
+    """Of a smoothed chain. Only a column's last draw strays, or related blanks would compound it each round."""
+    steps, left = list(chain.steps), dict(gaps)
+    for place, step in reversed(list(enumerate(steps))):
+        if isinstance(step, _SmoothMatch) and (gap := left.pop(int(step.columns[0]), None)):
+            steps[place] = replace(step, gap=gap)
     return replace(chain, steps=steps)

@@ -10,7 +10,7 @@ from qstat.imputation.engine.chain import Chain
 from qstat.imputation.rules.laws import columns_in
 
 NEVER = -1
-# Each turn costs a pass through the chain. Beyond these, blanks that lie far apart in the order share a turn.
+# Each turn costs a pass through the chain. Beyond these, some blanks share a turn.
 _TURNS_A_ROW, _TURNS_A_PATIENT = 16, 8
 
 
@@ -42,7 +42,9 @@ class Turns:
                 blank[column, rows[~openings(clusters)]], turns[column] = False, turn  # The others copy it.
             rows = visits.order[blank[self._deciders + self._rest].any(axis=0)[visits.order]]
             patients = visits.patients[rows]
-            start[rows] = (np.arange(len(rows)) - np.searchsorted(patients, patients)) % _TURNS_A_PATIENT
+            # Visits that must share a turn are neighbours, so that each run goes on from the one before.
+            ranks, counts = np.arange(len(rows)) - np.searchsorted(patients, patients), np.bincount(patients)
+            start[rows] = ranks * _TURNS_A_PATIENT // np.maximum(counts[patients], _TURNS_A_PATIENT)
             start += len(self._constants)
         turns[self._deciders] = start + np.cumsum(blank[self._deciders], axis=0) - 1
         start += blank[self._deciders].sum(axis=0)
