@@ -28,6 +28,7 @@ from qstat.tables.tally import MOST_VALUES, Tally
 _GRADE = re.compile(r"\d{1,2}([a-z]\d?|\+|-\d+| or more)", re.IGNORECASE)
 _LETTERED = re.compile(r"\d+([A-Z]{1,2}|[a-z]|st|nd|rd|th)")  # A bed or a rank, such as 12A or 3rd.
 _PADDED = re.compile(r"0\d+")
+_LEAST_SENTENCES = 5
 
 
 def category(name: Hashable, tally: Tally, reason: str, doubt: str | None = None) -> Column:
@@ -156,6 +157,7 @@ def numeral_role(name: Hashable, tally: Tally) -> Column:
 def _is_prose(tally: Tally) -> bool:
     """Sentences that occur once each, even if most rows say just "none"."""
     once = list(map(str, tally.values[tally.counts == 1]))
-    return len(once) >= max(2, len(tally.values) / 2) and sum(text.count(" ") for text in once) >= 2 * len(
-        once
-    )
+    # Beside several labels that repeat, a few long ones are the rare levels of a category.
+    least = 2 if len(tally.values) - len(once) < 2 else _LEAST_SENTENCES
+    n_spaces = sum(text.count(" ") for text in once)
+    return len(once) >= max(least, len(tally.values) / 2) and n_spaces >= 2 * len(once)

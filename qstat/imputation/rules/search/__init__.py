@@ -15,7 +15,7 @@ from qstat.imputation.rules.search.groups import groups_of
 from qstat.imputation.rules.search.levels import find_constants, find_cuts
 from qstat.imputation.rules.search.orders import find_orders
 from qstat.imputation.rules.search.sample import Sample, exceptions_allowed
-from qstat.imputation.rules.search.skips import find_inapplicable
+from qstat.imputation.rules.search.skips import find_inapplicable, find_unreached
 
 _LEAST_ROWS, _MOST_PREMISES = 10, 20
 
@@ -28,6 +28,7 @@ def find_rules(sample: Sample, declared: Sequence[Rule]) -> list[Rule]:
     with np.errstate(all="ignore"):  # A column of vast numbers overflows, and then shows no rule.
         groups = groups_of(sample)
         findings.add(find_equations(sample))
+        findings.add(find_unreached(sample))
         if groups is not None:
             for find in (find_cuts, find_inapplicable, find_constants):
                 findings.add(find(sample, groups))
@@ -41,10 +42,13 @@ class _Findings:
         self.spoken_for = {(rule.kind, rule.column) for rule in declared if rule.option != "bounds"}
         self.laws, applies = laws_of(declared, sample.schema) if declared else ([], {})
         self.spoken_for |= {("only_if", column) for column in applies}
+        self.skipped: set[int] = set()  # One finding says where a column stays blank.
 
     def add(self, candidates: Iterable[Rule]) -> None:
         sample = self.sample
         for rule in candidates:
+            if rule.leaves_blank and rule.column in self.skipped:
+                continue
             book = Rulebook(sample.schema, [rule], sample.steps)
             try:
                 (law,) = book.laws
@@ -54,7 +58,9 @@ class _Findings:
                 continue
             if (rule.kind, rule.column) in self.spoken_for or not (rule.leaves_blank or self._is_new(law)):
                 continue
-            if sample.n_patients(~np.isnan(sample.values[list(law.columns)]).any(axis=0)) < _LEAST_ROWS:
+            # Where a column stays blank, the evidence is its blanks, and the rule holds none of its values.
+            read = [j for j in law.columns if j != rule.column or not rule.leaves_blank]
+            if sample.n_patients(~np.isnan(sample.values[read]).any(axis=0)) < _LEAST_ROWS:
                 continue
             broken = checked(book, law, sample.values, sample.errors)
             has_numbers = not sample.n_levels[list(law.columns)].all() or rule.leaves_blank
@@ -62,6 +68,8 @@ class _Findings:
             if len(broken) >= _LEAST_ROWS and np.count_nonzero(broken) <= allowed:
                 self.rules.append(rule)
                 self.laws.append(law)
+                if rule.leaves_blank:
+                    self.skipped.add(rule.column)
 
     def _is_new(self, law: Law) -> bool:
         near = [

@@ -51,7 +51,7 @@ def unless(sample: Sample, column: int, codes: list[float]) -> str:
     if not levels:
         return f"{name} > 0"
     others = [level for code, level in enumerate(levels) if code not in codes]
-    if len(others) <= len(codes):
+    if 0 < len(others) <= len(codes):
         return " | ".join(f"{name} == {written_level(level)}" for level in others)
     return " & ".join(f"{name} != {written_level(levels[int(code)])}" for code in codes)
 

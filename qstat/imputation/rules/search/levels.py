@@ -17,6 +17,7 @@ from qstat.imputation.rules.search.groups import (
     codes_by_pair,
     unless,
 )
+from qstat.imputation.rules.search.meanings import is_place
 from qstat.imputation.rules.search.sample import Sample, exceptions_allowed
 from qstat.tables.column import spell
 
@@ -31,6 +32,8 @@ def find_cuts(sample: Sample, groups: Groups) -> Iterator[Rule]:
     for category, number in codes_by_pair(
         groups, marks & (sample.n_levels[groups.columns] > 0)[:, np.newaxis]
     ):
+        if sample.is_counter(number):
+            continue
         both = ~np.isnan(sample.values[category] + sample.values[number])
         codes, values = sample.values[category, both], sample.values[number, both]
         order = np.argsort(values)
@@ -82,13 +85,18 @@ def find_constants(sample: Sample, groups: Groups) -> Iterator[Rule]:
         if len(by_value) > 1 and sum(map(len, by_value.values())) == sample.n_levels[decider]:
             yield _recoding(sample, decider, column, by_value)
             continue
+        varies = ~np.isin(deciding, [code for codes in by_value.values() for code in codes])
         for value, own_codes in by_value.items():
             inside, has_it = np.isin(deciding, own_codes), values == value
             n_rows = sample.n_patients(both & np.isin(sample.values[decider], own_codes))
             elsewhere = values[~inside]
             is_all = not has_it[~inside].any()
             least = _LEAST_CATEGORY_ROWS if levels and not is_all else 2 * LEAST_ROWS
-            if n_rows < least or -n_rows * np.log(has_it.mean()) < SURPRISE + 20 * (~has_it[inside]).sum():
+            # Levels with a constant of their own, such as a code for "not asked", make no other value rare.
+            share = has_it[inside | varies].mean() if varies.any() else has_it.mean()
+            if n_rows < least or -n_rows * np.log(share) < SURPRISE + 20 * (~has_it[inside]).sum():
+                continue
+            if not is_all and is_place(sample.columns[decider]):  # What one clinic never saw, it may yet see.
                 continue
             condition = unless(sample, decider, own_codes)
             otherwise = _written(sample, column, value)

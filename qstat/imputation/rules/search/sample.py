@@ -30,9 +30,12 @@ class Sample:
 
     def __init__(self, schema: Schema, values: Floats, patients: Ints | None = None) -> None:
         self.patients = patients  # each row's, if rows are clustered
-        self.schema, self.columns, self.values = schema, schema.modelled, values
-        self.first = values[:, :SCREENED_ROWS]
+        self.schema, self.columns, self.observed = schema, schema.modelled, ~np.isnan(values)
         self.n_levels = np.array([len(column.levels) for column in self.columns])
+        # A label too rare for the model to keep has the code -1. It is observed, but no rule speaks of it.
+        if (unnamed := (values < 0) & (self.n_levels > 0)[:, np.newaxis]).any():
+            values = np.where(unnamed, np.nan, values)
+        self.values, self.first = values, values[:, :SCREENED_ROWS]
         self.ordered = np.sort(self.first)
         self.counts = np.count_nonzero(~np.isnan(self.first), axis=1)
         for column in np.flatnonzero(self.counts < 100) if values.shape[1] > SCREENED_ROWS else ():
@@ -43,6 +46,13 @@ class Sample:
     def n_patients(self, rows: Bools) -> int:
         """A patient's rows are one piece of evidence, and no rule may tell of only a few patients."""
         return int(np.count_nonzero(rows)) if self.patients is None else len(np.unique(self.patients[rows]))
+
+    def is_counter(self, column: int) -> bool:
+        """Whole numbers that never repeat, where chance would repeat several, tell only how rows were sorted."""
+        values = self.ordered[column, : self.counts[column]]
+        if not self.columns[column].whole or len(values) < 2:
+            return False
+        return bool(np.diff(values).all() and len(values) ** 2 > 10 * np.ptp(values))
 
     def quantiles(self, share: float) -> Floats:
         return self.ordered[np.arange(len(self.counts)), (share * (self.counts - 1)).astype(np.intp)]
