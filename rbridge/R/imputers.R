@@ -8,7 +8,7 @@ fills <- function(filled, x) {
 }
 
 fit_missforest <- function(x, ...) {
-  require_version("missForest", "1.6")
+  require_version("missForest", "1.6") # nolint: object_usage_linter. It is in serve.R.
   filled <- missForest::missForest(x, backend = "ranger", num.threads = getOption("mc.cores"), ...)$ximp
   list(value = fills(filled, x))
 }

@@ -5,6 +5,7 @@ import numpy as np
 from qstat.arrays import Floats
 
 _TAIL_SHARE = 0.1  # Beyond the errors seen, their tails fall off as in this outer share.
+_FEW_ERRORS = 0.02  # A smaller share of them is too few to give the shape of a tail.
 _LEAST_TAIL = 0.5  # scales. The errors seen may stop short because the observed values were cut off.
 
 
@@ -27,7 +28,7 @@ def redrawn_within(
     below, above = np.interp(first, errors, shares), np.interp(last, errors, shares)
     drawn = np.interp(below + chances * (above - below), shares, errors)
     count = max(1, int(_TAIL_SHARE * len(errors)))
-    for beyond, edge, sign in ((below == 1, first, 1), (above == 0, last, -1)):
+    for beyond, edge, sign in ((below > 1 - _FEW_ERRORS, first, 1), (above < _FEW_ERRORS, last, -1)):
         if beyond.any():
             tail = (sign * errors)[::sign][-count - 1 :]
             mean = max(float(np.mean(tail - tail[0])), _LEAST_TAIL)
