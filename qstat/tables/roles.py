@@ -109,7 +109,7 @@ def _doubt_of_size(known: Tally, n_blank: int) -> str | None:
     n_observed = known.n_observed
     if n_blank > (n_observed if n_observed < FEW else 4 * n_observed) and n_observed < 3 * FEW:
         return (
-            f"Its {n_blank:,} blanks are filled from only {n_observed} observed value{'s' * (n_observed > 1)}. "
+            f"It has {n_blank:,} blanks, and only {n_observed} observed value{'s' * (n_observed > 1)} to learn from. "
             "To leave them blank, list it under `exclude`."
         )
     return None

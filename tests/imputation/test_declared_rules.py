@@ -103,6 +103,8 @@ def test_a_shift_keeps_the_rules():
     with pytest.raises(qstat.InputError, match="'smoked' decides where 'smokes_now' applies"):
         imputations.shifted({"smoked": 0.5})
     assert_lawful(shifted[0])
+    for far in imputations.shifted({"weight": 15}):
+        assert_lawful(far)
     free = imputations.original[["weight", "bmi", "obese"]].isna().all(axis=1)
     np.testing.assert_allclose((shifted[0].weight - imputations[0].weight)[free], 5, atol=1e-4)
 

@@ -64,6 +64,8 @@ def summarised(donors: Donors, patterns: Floats, unit: float) -> Donors:
     values = group_values(groups, donors.values, donors.sorted_values)
     residuals = means_by(groups, donors.residuals) + (values - means) / unit
     sizes = np.maximum(means_by(groups, donors.sizes), 1e-6)
+    # Means vary less than single errors do, most of all where the prediction is close.
+    residuals *= max(1.0, float(np.std(donors.residuals) / max(float(np.std(residuals)), 1e-12)))
     few = gather_donors(
         predictions, patterns, values, *(to_bits(part, 6).astype(float) for part in (residuals, sizes))
     )

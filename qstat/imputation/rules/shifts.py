@@ -20,6 +20,8 @@ class AfterShift:
         columns = []
         for j, column in enumerate(book.schema.modelled):
             low, high = (-np.inf, np.inf) if j in shifted and not column.levels else book.signed(j)
+            if j not in shifted and not column.levels and column.low > 0:
+                low = column.low / 1000  # A range that reaches zero would say nothing of a quotient.
             columns.append(replace(column, low=low, high=high))
         self.book = replace(book, schema=Schema(columns), steps=np.zeros_like(book.steps))
         self.declared = replace(self.book, rules=[rule for rule in book.rules if not rule.found])
