@@ -12,7 +12,7 @@ from benchmarks.peers import miceforest_tables
 from benchmarks.tables import SOURCES, read, with_means
 from qstat.compare import hide
 
-_M = 5
+_M, _PEERS = 5, ("pmm", "rf", "miceforest")
 
 
 def distribution(options: argparse.Namespace) -> pd.DataFrame:
@@ -41,16 +41,21 @@ def speed(options: argparse.Namespace) -> pd.DataFrame:
         qstat.multiple_impute(table[:100], 2, progress=False)
         ours = seconds(lambda table=table: qstat.multiple_impute(table, _M, n_jobs=threads, progress=False))
         rows[name] = {"qstat": 1000 * ours}
-        for method in ("pmm", "rf"):
+        for method in (peer for peer in options.peers if peer != "miceforest"):
             mice = rbridge.Mice(method, m=_M, n_jobs=threads)
             mice.prepare()
             mice.multiple_impute(table)
             rows[name][f"mice {method}"] = rbridge.last_seconds() / ours
-        rows[name]["miceforest"] = seconds(lambda table=table: miceforest_tables(table, threads, _M)) / ours
+        if "miceforest" in options.peers:
+            rows[name]["miceforest"] = (
+                seconds(lambda table=table: miceforest_tables(table, threads, _M)) / ours
+            )
     table = pd.DataFrame(rows).T.rename_axis("table")
     table.loc["**all**"] = geometric_mean(table).where(table.columns != "qstat", np.nan)
     return table
 
 
 if __name__ == "__main__":
-    run_parts(parser_for(__doc__), [distribution, speed])
+    parser = parser_for(__doc__)
+    parser.add_argument("--peers", nargs="+", choices=_PEERS, default=_PEERS, help="to time")
+    run_parts(parser, [distribution, speed])
