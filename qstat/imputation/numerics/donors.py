@@ -13,6 +13,7 @@ from qstat.kernels import inlined, kernel, summing_kernel
 _WINDOW = 24  # With several outputs, donors are sought this far to each side in the order of `keys`.
 _ADJUSTED_SHARE = 0.5
 _HEAP = 0.05  # A value that this share of the rows has, such as a zero, is given as it is.
+_MOST_STRETCH = 3.0
 _NONE = np.empty(0)
 
 
@@ -65,7 +66,7 @@ def summarised(donors: Donors, patterns: Floats, unit: float) -> Donors:
     residuals = means_by(groups, donors.residuals) + (values - means) / unit
     sizes = np.maximum(means_by(groups, donors.sizes), 1e-6)
     # Means vary less than single errors do, most of all where the prediction is close.
-    residuals *= max(1.0, float(np.std(donors.residuals) / max(float(np.std(residuals)), 1e-12)))
+    residuals *= np.clip(np.std(donors.residuals) / max(float(np.std(residuals)), 1e-12), 1, _MOST_STRETCH)
     few = gather_donors(
         predictions, patterns, values, *(to_bits(part, 6).astype(float) for part in (residuals, sizes))
     )

@@ -21,7 +21,6 @@ from qstat.imputation.uncertainty.gaps import Gap
 from qstat.tables import Column
 
 _LEAST = 2  # donors to a run; nothing made here is stored
-_WIDER = 1.06  # Donors are means of rows, which cuts their errors' tails.
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class _SmoothMatch(Match):
         if isinstance(shape := self.shapes[id(matcher)], Reliability):
             found = shape.probabilities(predictions, np.zeros(len(rows)), coding, column)
             return level_at(found, chances)
-        squared = np.square(_WIDER * expected_sizes(donors.spread, filling.coded, rows)) + 1e-18
+        squared = np.square(expected_sizes(donors.spread, filling.coded, rows)) + 1e-18
         cells = shape.around(predictions[:, 0], squared, np.inf, np.ones(len(rows)), coding, column)
         if self.gap:
             cells = self.gap.shifted(cells, rows, self.seed)
