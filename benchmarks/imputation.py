@@ -22,7 +22,9 @@ _TITLES = {
 
 def methods(threads: int) -> dict[str, Any]:
     return {
-        OURS: "detdpp-missforest",
+        OURS: "detdpp-missforest",  # the estimator, which keeps patients out of its model
+        "impute": lambda table: qstat.impute(table, n_jobs=threads, progress=False),
+        "best": lambda table: qstat.impute(table, effort="best", n_jobs=threads, progress=False),
         "dpp": "dpp-missforest",
         "bootstrap": qstat.DPPMissForest(sampler="bootstrap"),
         "paper": qstat.DPPMissForest.paper(),
